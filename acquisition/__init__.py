@@ -1,0 +1,1 @@
+"""Links, drivers, safety, dose control and the executor."""

@@ -1,0 +1,1 @@
+"""Functions from images to typed results."""

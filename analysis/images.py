@@ -1,0 +1,69 @@
+"""Line integrals from a session, a file or an array, behind one interface that reads an image at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from tomobench.core.apparatus import Apparatus
+from tomobench.core.arrays import Floats, Pixels
+from tomobench.core.errors import InputError
+from tomobench.core.geometry import Geometry
+
+
+@dataclass(frozen=True)
+class Images:
+    """One series. A fact that its source does not give is None."""
+
+    name: str
+    shape: tuple[int, int, int, int]
+    """(realizations, views, rows, columns)."""
+    read: Callable[[int, int], Floats]
+    """`read(realization, view)`: one finite float32 image. Safe to call from threads; do not write to the result."""
+    pitch_mm: float | None = None
+    angles_deg: Floats | None = None
+    geometry: Geometry | None = None
+    apparatus: Apparatus | None = None
+    kv: float | None = None
+    air_kerma_ugy: float | None = None
+    """At the phantom's entrance, for all the views of one realization."""
+    phantom: str | None = None
+    simulated: bool = False
+
+    def realization(self, index: int) -> Floats:
+        """All the views of one realization, `[view, row, column]`."""
+        return np.stack([self.read(index, view) for view in range(self.shape[1])])
+
+    def first(self, realizations: int) -> "Images":
+        return replace(self, shape=(min(realizations, self.shape[0]), *self.shape[1:]))
+
+
+ImageSource: TypeAlias = Images | Pixels | str | Path
+
+
+def images_from_array(
+    array: Pixels, *, name: str = "images", first_axis: Literal["realization", "view"] = "realization"
+) -> Images:
+    """Wrap `[realization, view, row, column]`. `first_axis` says what the first of three axes is."""
+    if not 2 <= array.ndim <= 4 or array.size == 0 or array.dtype.kind not in "fiub":
+        raise InputError(
+            f"{name}: expected real numbers as [realization, (view,) row, column], not {array.dtype} {array.shape}."
+        )
+    if array.ndim == 3 and first_axis == "realization":
+        array = array[:, np.newaxis]
+    stack = array[(np.newaxis,) * (4 - array.ndim)]
+
+    def read(realization: int, view: int) -> Floats:
+        image = np.asarray(stack[realization, view], dtype=np.float32)
+        if not np.isfinite(image).all():
+            row, column = np.argwhere(~np.isfinite(image))[0]
+            raise InputError(
+                f"{name}: realization {realization}, view {view} has NaN or infinite pixels, the first at row {row}, "
+                f"column {column}. Fill them in or crop them away."
+            )
+        return image
+
+    realizations, views, rows, columns = stack.shape
+    return Images(name, (realizations, views, rows, columns), read)

@@ -1,0 +1,1 @@
+"""Spectra, materials, the panel model and sphere projection."""

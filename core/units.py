@@ -1,0 +1,3 @@
+"""Dose units."""
+
+UGY_PER_MR = 8.764

@@ -1,0 +1,1 @@
+"""What to acquire, as data."""

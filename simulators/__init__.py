@@ -1,0 +1,1 @@
+"""Phantoms, the imaging chain and devices at the wire."""

@@ -1,0 +1,1 @@
+"""Whole experiments that join acquisition, simulation and analysis."""
