@@ -1,4 +1,4 @@
-"""A flat panel: its pixels, and the parameters of the cascaded model in `physics.panel_model`."""
+"""A flat panel: its pixels, and the parameters of the cascaded model in `physics.PanelModel`."""
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
