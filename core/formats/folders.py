@@ -1,0 +1,97 @@
+"""Many files as one stack."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tomobench.core.arrays import Floats, Pixels
+from tomobench.core.errors import InputError
+from tomobench.core.formats.stack import LazyPixels, Stack, lazy
+
+_CALIBRATION_WORDS = re.compile("dark|flat|flood|offset|gain|ofst")
+
+
+def stack_files(source: Path, paths: Sequence[Path], read: Callable[[Path], Stack]) -> Stack:
+    """The stacks that `read` finds at `paths`, along a new first axis. No file stays open."""
+    _refuse_mixed_kinds(source, paths)
+    parts = {path: _without_pixels(path, read(path)) for path in paths}
+    paths = _in_declared_order(parts)
+    first = parts[paths[0]]
+    for path in paths:
+        _check_alike(path, parts[path], paths[0], first)
+    images_each = math.prod(first.pixels.shape[:-2])
+
+    @lru_cache(maxsize=4)
+    def frames_at(index: int) -> LazyPixels:
+        return read(paths[index]).frames
+
+    def read_image(number: int) -> Pixels:
+        index, frame = divmod(number, images_each)
+        return np.asarray(frames_at(index)[frame])
+
+    dtype = np.result_type(*{part.pixels.dtype for part in parts.values()})
+    return Stack(
+        lazy((len(paths), *first.pixels.shape), dtype, read_image, source),
+        angles_deg=_joined_angles([parts[path] for path in paths]),
+        files=tuple(file for path in paths for file in parts[path].files),
+        **{fact: _shared(fact, parts) for fact in ("pitch_mm", "sad_mm", "sdd_mm", "kv")},
+    )
+
+
+def _refuse_mixed_kinds(source: Path, paths: Sequence[Path]) -> None:
+    examples = {tuple(_CALIBRATION_WORDS.findall(path.name.lower())): path for path in paths}
+    if len(examples) > 1:
+        names = " and ".join(path.name for path in list(examples.values())[:3])
+        raise InputError(
+            f"{source} seems to mix projections, darks and flats ({names}). Pick one kind with a pattern such as "
+            '"scan/proj_*.tif", or give each kind to tomobench import.'
+        )
+
+
+def _without_pixels(path: Path, stack: Stack) -> Stack:
+    if stack.darks is not None or stack.flats is not None:
+        raise InputError(f"{path} has its own darks or flats, so it cannot join other files. Give it by itself.")
+    return replace(stack, pixels=np.broadcast_to(np.zeros((), stack.pixels.dtype), stack.pixels.shape))
+
+
+def _in_declared_order(parts: dict[Path, Stack]) -> list[Path]:
+    """DICOM files are often named at random, but number themselves within their series."""
+    numbered = {part.position: path for path, part in parts.items() if part.position}
+    if len(numbered) == len(parts) and len({series for series, _ in numbered}) == 1:
+        return [numbered[position] for position in sorted(numbered)]
+    return list(parts)
+
+
+def _check_alike(path: Path, part: Stack, first_path: Path, first: Stack) -> None:
+    one, other = part.pixels, first.pixels
+    # A DICOM series may rescale only some of its files, which makes those float.
+    if one.shape != other.shape or (one.dtype.name != other.dtype.name and part.position is None):
+        raise InputError(
+            f"{path} holds {one.dtype} {one.shape}, but {first_path.name} holds {other.dtype} {other.shape}. "
+            "Move the odd one out of the folder."
+        )
+    if part.pitch_mm and first.pitch_mm and not math.isclose(part.pitch_mm, first.pitch_mm, rel_tol=1e-4):
+        raise InputError(
+            f"{path} has a pitch of {part.pitch_mm:g} mm, but {first_path.name} has {first.pitch_mm:g} mm. "
+            "Move the odd one out of the folder."
+        )
+
+
+def _shared(fact: str, parts: dict[Path, Stack]) -> Any:
+    values = [getattr(part, fact) for part in parts.values()]
+    return values[0] if None not in values and np.allclose(values, values[0], rtol=1e-4) else None
+
+
+def _joined_angles(parts: list[Stack]) -> Floats | None:
+    angles = [part.angles_deg for part in parts if part.angles_deg is not None]
+    if len(angles) < len(parts):
+        return None
+    if parts[0].pixels.ndim == 2:
+        return np.concatenate(angles)
+    return angles[0] if np.allclose(angles, angles[0], atol=0.05) else None

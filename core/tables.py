@@ -1,0 +1,239 @@
+"""Tables in text files, as spreadsheets really save them: the one reader, and the one writer."""
+
+import csv
+import io
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tomobench.core.arrays import Floats
+from tomobench.core.errors import InputError
+from tomobench.core.settings import choices_hint
+
+MAX_BYTES = 100_000_000
+_MAX_TITLE_ROWS = 50
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """The chosen rows of a file, by the names that the caller asked for."""
+
+    path: Path
+    lines: Sequence[int]
+    """The line of the file on which each row ends, for messages."""
+    cells: Mapping[str, Sequence[str]]
+    separator: str
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells
+
+    def error(self, row: int, column: str, problem: str) -> InputError:
+        """The error for one cell; `problem` continues the sentence and gives the fix."""
+        return InputError(f"{self.path}, line {self.lines[row]}: {column} {self.cells[column][row][:60]!r} {problem}")
+
+    def texts(self, column: str) -> list[str]:
+        """Labels, none empty. Labels that differ only in letter case are one label, in its commonest spelling."""
+        cells = self._filled(column)
+        spellings = {text.casefold(): text for text, _ in reversed(Counter(cells).most_common())}
+        return [spellings[text.casefold()] for text in cells]
+
+    def numbers(self, column: str) -> Floats:
+        """Finite numbers, with a decimal point or a decimal comma."""
+        cells = self._filled(column)
+        values = {text: _number(text) for text in dict.fromkeys(cells)}
+        for text, value in values.items():
+            if not math.isfinite(value):
+                problem = "is not a number. Write a plain number, with no unit or thousands separator."
+                raise self.error(cells.index(text), column, problem)
+        self._refuse_thousands_marks(column, list(values))
+        return np.array([values[text] for text in cells])
+
+    def _filled(self, column: str) -> Sequence[str]:
+        if "" in self.cells[column]:
+            raise self.error(self.cells[column].index(""), column, "is empty. Fill it in, or delete the row.")
+        return self.cells[column]
+
+    def _refuse_thousands_marks(self, column: str, texts: list[str]) -> None:
+        """1,234 is a thousand or so to some and little more than one to others, unless its column tells."""
+        commas, points = ([text for text in texts if mark in text] for mark in ",.")
+        if commas and points:
+            problem = f"has a comma, but {points[0]!r} has a point. Use one decimal mark, and no thousands separator."
+            raise self.error(self.cells[column].index(commas[0]), column, problem)
+        doubtful = commas or (points if self.separator == ";" else [])
+        has_whole_numbers = len(doubtful) < len(texts)
+        if doubtful and all(map(_GROUPED.fullmatch, doubtful)) and (has_whole_numbers or self.separator != ";"):
+            whole, decimal = re.sub("[.,]", "", doubtful[0]), doubtful[0].replace(",", ".")
+            problem = f"could mean {whole} or {decimal}. Write {whole} or {decimal}0."
+            raise self.error(self.cells[column].index(doubtful[0]), column, problem)
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    *,
+    optional: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    where: Mapping[str, str] | None = None,
+) -> TextTable:
+    """Read the named columns. Letter case, spaces and punctuation in a heading do not matter.
+
+    `columns` maps a name to the file's own heading. `where` keeps the rows with these values, by heading or name.
+    """
+    columns, where = columns or {}, where or {}
+    names = [*required, *optional]
+    for name in columns:
+        if name not in names:
+            raise InputError(f"{name} is not a column that can be mapped. {choices_hint(name, names)}")
+    headings = {name: columns.get(name, name) for name in (*names, *where)}
+    text = _read_text(path)
+    separator, start, header = _find_header(text, headings.values())
+    places = _places(path, header, headings, needed=[*required, *columns, *where])
+    rows = [(line, row) for line, row in _rows(path, text, separator) if line > start and row != header]
+    for line, row in rows:
+        if len(row) > len(header):
+            raise InputError(
+                f"{path}, line {line} has {len(row)} cells under {len(header)} headings. Give each column a heading, "
+                f"and put quotes around a value that contains {separator!r}."
+            )
+        row.extend([""] * (len(header) - len(row)))
+    if not rows:
+        raise InputError(f"{path} has headings but no rows. Is it the right file?")
+    for name, value in where.items():
+        rows = _selected(path, rows, places[name], name, value)
+    cells = {name: [row[places[name]] for _, row in rows] for name in names if name in places}
+    return TextTable(path, [line for line, _ in rows], cells, separator)
+
+
+def read_numbers(path: Path, name: str = "value", *, heading: str | None = None) -> Floats:
+    """One number a line, under any title; or the column headed `heading` (by default `name`) of a wider table."""
+    lines = [(line, text.strip(' \t;,"')) for line, text in enumerate(_read_text(path).split("\n"), 1)]
+    lines = [(line, text) for line, text in lines if text and not text.startswith("#")]
+    body = list(itertools.dropwhile(lambda entry: not re.match(r"[-+\u2212]?[.,]?\d", entry[1]), lines))
+    titles = [text for _, text in lines[: len(lines) - len(body)]]
+    if not lines:
+        raise InputError(f"{path} is empty. Write one number a line.")
+    above = re.split("[\t;,|]", titles[-1]) if titles else []
+    is_wide = len(above) > 1 and (not body or not _NUMBER.fullmatch(body[0][1]) or _key(name) in map(_key, above))
+    if heading is not None or is_wide or not body:
+        return read_table(path, [name], columns={name: heading or name}).numbers(name)
+    return TextTable(path, [line for line, _ in body], {name: [text for _, text in body]}, "").numbers(name)
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
+    """Write CSV in which text stays text: a spreadsheet would run a cell that starts like a formula."""
+
+    def inert(cell: object) -> object:
+        is_formula = (
+            isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(cell)
+        )
+        return f"'{cell}" if is_formula else cell
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows(map(inert, row) for row in itertools.chain([header], rows))
+    return path
+
+
+def parse_pairs(option: str, assignments: Iterable[str]) -> dict[str, str]:
+    """The `name=value` texts of a repeated option, for `columns` and `where`."""
+    pairs: dict[str, str] = {}
+    for assignment in assignments:
+        name, equals, value = (part.strip() for part in assignment.partition("="))
+        if not (name and equals) or name in pairs:
+            raise InputError(f"{option} {assignment}: write name=value, with each name once.")
+        pairs[name] = value
+    return pairs
+
+
+def _read_text(path: Path) -> str:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the name and the folder.")
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"{path} is a workbook. Save its sheet as CSV UTF-8, and give that file.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, the limit for a table. Is it the right file?")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as CSV UTF-8.") from None
+
+
+def _rows(path: Path, text: str, separator: str) -> Iterable[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        for row in reader:
+            if (cells := _tidied(row)) and not (len(cells) == 1 and cells[0].startswith("#")):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: {error}. Look for a quote that is not closed.") from None
+
+
+def _tidied(row: list[str]) -> list[str]:
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _find_header(text: str, headings: Iterable[str]) -> tuple[str, int, list[str]]:
+    """The separator, line and cells of the first line with most of the headings, or else the widest one."""
+    keys = set(map(_key, headings))
+    lines = itertools.islice(io.StringIO(text), _MAX_TITLE_ROWS)
+    candidates = [
+        (separator, number, _tidied(next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))))
+        for number, line in enumerate(lines, 1)
+        for separator in _SEPARATORS
+    ]
+
+    def merit(candidate: tuple[str, int, list[str]]) -> tuple[int, bool, int]:
+        separator, _, cells = candidate
+        words = sum(not _NUMBER.fullmatch(cell) for cell in cells)
+        return len(keys.intersection(map(_key, cells))), separator != " ", words
+
+    return max(candidates, key=merit, default=(",", 0, []))
+
+
+def _places(path: Path, header: list[str], headings: Mapping[str, str], needed: Sequence[str]) -> dict[str, int]:
+    keys = [_key(cell) for cell in header]
+    for name, heading in headings.items():
+        if keys.count(_key(heading)) > 1:
+            raise InputError(f"{path} has two columns headed {heading}. Rename or delete one.")
+        if name in needed and _key(heading) not in keys:
+            raise InputError(
+                f"{path} has no column {heading}. Its headings are: {', '.join(header)[:400] or 'none'}. "
+                f"Rename one, or say which it is, as in --column {name}=HEADING."
+            )
+    return {name: keys.index(_key(heading)) for name, heading in headings.items() if _key(heading) in keys}
+
+
+def _selected(
+    path: Path, rows: list[tuple[int, list[str]]], place: int, name: str, value: str
+) -> list[tuple[int, list[str]]]:
+    present = {row[place] for _, row in rows}
+    matching = {text for text in present if text.casefold() == value.casefold() or _number(text) == _number(value)}
+    if not matching:
+        raise InputError(f"{path} has no row where {name} is {value}. {choices_hint(value, sorted(present)[:30])}")
+    return [(line, row) for line, row in rows if row[place] in matching]
+
+
+def _key(heading: str) -> str:
+    """`Angle (deg)` and `angle_deg` are the same heading."""
+    return re.sub(r"[\W_]+", "", heading.casefold().replace("\u03bc", "u").replace("°", "deg"))
+
+
+def _number(text: str) -> float:
+    text = text.replace("\u2212", "-")
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
