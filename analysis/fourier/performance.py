@@ -7,23 +7,21 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.special import log_ndtr
 
+from tomobench.analysis.statistics import auc_from_snr, snr_from_auc
 from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
 
 _WIDEST_DPRIME = 16.0  # beyond it, a proportion correct rounds to 0 or 1
 _BISECTIONS = 48
 
-
-def az_from_dprime(dprime: ArrayLike) -> Floats:
-    """A_z, the area under the ROC curve."""
-    return np.asarray(ndtr(np.asarray(dprime, dtype=float) / np.sqrt(2)))
+az_from_dprime = auc_from_snr
 
 
 def dprime_from_az(az: ArrayLike) -> Floats:
     """Infinite at an A_z of 0 or 1."""
-    return np.asarray(np.sqrt(2) * ndtri(_probability(az, "A_z")))
+    return snr_from_auc(_probability(az, "A_z"))
 
 
 def proportion_correct_from_dprime(dprime: ArrayLike, alternatives: int) -> Floats:
