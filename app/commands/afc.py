@@ -1,0 +1,3 @@
+import typer
+
+afc = typer.Typer()
