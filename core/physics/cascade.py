@@ -57,12 +57,13 @@ class PanelModel:
     @property
     def mean_electrons(self) -> float:
         """In one unbinned pixel; binning averages."""
-        return self.fluence_per_mm2 * self.gains.signal_kev * self.electrons_per_kev_per_mm2
+        aperture_mm2 = self.panel.fill_factor * self.panel.pitch_mm**2
+        return self.fluence_per_mm2 * aperture_mm2 * self.gains.signal_kev * self.panel.electrons_per_kev
 
     @property
-    def electrons_per_kev_per_mm2(self) -> float:
-        """From the energy deposited in each mm^2 to a pixel's electrons."""
-        return self.panel.electrons_per_kev * self.panel.fill_factor * self.panel.pitch_mm**2
+    def quanta_per_pixel(self) -> float:
+        """The number of equal quanta that would be as noisy as the photons absorbed in a binned pixel."""
+        return self.fluence_per_mm2 * self.panel.frame_pitch_mm**2 * self.gains.absorbed * self.gains.swank_factor
 
     def mtf(self, u: ArrayLike, v: ArrayLike = 0.0) -> Floats:
         """The presampling transfer function. It is negative past the aperture's first zero."""

@@ -1,7 +1,7 @@
-"""Exact cone-beam path lengths through spheres, boxes and cylinders, in the convention of `Geometry`.
+"""Exact cone-beam path lengths through spheres, in the convention of `Geometry`.
 
-The kernels work in the beam's frame: the source at the origin, then (along the columns, along the rows, towards the
-detector). They add up the share of each ray that lies inside a body; `ray_lengths_mm` turns that into mm.
+All is in the beam's frame: the source at the origin, then (along the columns, along the rows, towards the
+detector). A path is kept as the share of its ray that lies inside a body; `ray_lengths_mm` turns that into mm.
 """
 
 import math

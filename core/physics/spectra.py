@@ -55,15 +55,20 @@ class Spectrum:
 
 
 def tube_spectrum(beam: Beam, kv: float, *, distance_mm: float = 1000.0) -> Spectrum:
-    """The spectrum of 1 mAs after `distance_mm` of air. The kV is rounded to the bins' width, 0.5."""
+    """The spectrum of 1 mAs after `distance_mm` of air."""
     lowest, highest = _KV_RANGES[beam.anode]
     if not lowest - _BIN_KEV / 2 < kv < highest + _BIN_KEV / 2:
         raise InputError(f"spectra of a {beam.anode} anode cover {lowest} to {highest} kV, not {kv:g}. Change the kV.")
     filters_mm = tuple(sorted(beam.filters_mm.items()))
-    at_1m = Spectrum(*_in_vacuum_at_1m(beam.anode, beam.anode_angle_deg, filters_mm, round(kv / _BIN_KEV) * _BIN_KEV))
+    at_1m = Spectrum(*_in_vacuum_at_1m(beam.anode, beam.anode_angle_deg, filters_mm, tabulated_kv(kv)))
     if at_1m.fluence_per_mm2 < 1e-6:
         raise InputError(f"beam.filters_mm: nothing passes these filters at {kv:g} kV. Give thicknesses in mm.")
     return at_1m.filtered(MATERIALS["air"], distance_mm).scaled((1000 / distance_mm) ** 2)
+
+
+def tabulated_kv(kv: float) -> float:
+    """The nearest kV that has a spectrum of its own: they come in steps of the bins' width."""
+    return round(kv / _BIN_KEV) * _BIN_KEV
 
 
 def tube_output_ugy_per_mas(beam: Beam, kv: float) -> float:

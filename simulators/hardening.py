@@ -1,0 +1,120 @@
+"""Polychromatic attenuation, as the panel sees it.
+
+A spectrum has hundreds of bins, but its transmission through one phantom's materials is a smooth function of their
+thicknesses. A few energies with fitted weights reproduce it, and so a ray costs only a few exponentials.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tomobench.core.arrays import Floats
+from tomobench.core.kernels import kernel
+from tomobench.core.panel import Panel
+from tomobench.core.phantom import Phantom
+from tomobench.core.physics import Spectrum, attenuation_per_mm
+from tomobench.core.physics.cascade import deposit_moments
+
+_TOLERANCE = 1e-4
+_DARKEST = 1e-3
+"""Below this transmission the tolerance is absolute."""
+_MAX_ENERGIES = 24
+_TRIAL_RAYS = 300
+
+
+@dataclass(frozen=True)
+class FewEnergies:
+    attenuation_per_mm: Floats
+    """`[energy, layer]`."""
+    weights: Floats
+    """`[(signal, noise power), energy]`, relative to the open beam."""
+
+
+def few_energies(phantom: Phantom, layers: list[tuple[str, str]], spectrum: Spectrum, panel: Panel) -> FewEnergies:
+    _, signal, _, power, cross_power = deposit_moments(panel, spectrum.energies_kev) * spectrum.photons_per_mm2
+    exact_weights = np.stack([signal / signal.sum(), (power + cross_power) / (power + cross_power).sum()])
+    longest_mm = _longest_paths_mm(phantom)
+    # The spectrum has already crossed air all the way, so a body attenuates by what it has over air.
+    air = attenuation_per_mm(phantom.material("air"), spectrum.energies_kev)
+    over_air = {name: attenuation_per_mm(phantom.material(name), spectrum.energies_kev) - air for name in longest_mm}
+    lit = exact_weights[0] > 1e-9
+    depths = np.array([longest_mm[name] * np.maximum(over_air[name][lit], 0) for name in longest_mm])
+    chosen, weights = _fit(np.exp(-_trial_rays(len(depths)) @ depths), exact_weights[:, lit])
+    by_layer = np.array([(over_air[material] - over_air[displaced])[lit][chosen] for material, displaced in layers])
+    return FewEnergies(np.ascontiguousarray(by_layer.T, np.float32), np.ascontiguousarray(weights, np.float32))
+
+
+@kernel
+def transmit(
+    shares: Floats, lengths_mm: Floats, per_mm: Floats, weights: Floats, signal: Floats, power: Floats
+) -> None:
+    """Set `signal` and `power`, both `[row, column]`, to their change from the open beam's 1."""
+    columns = signal.shape[1]
+    depth = np.empty(columns, np.float32)
+    one, opaque = np.float32(1), np.float32(0.5)
+    for row in range(signal.shape[0]):
+        for column in range(columns):
+            signal[row, column] = power[row, column] = -one
+        for energy in range(len(per_mm)):
+            for column in range(columns):
+                depth[column] = 0
+            for layer in range(len(shares)):
+                scale = per_mm[energy, layer] * np.float32(1 / 64)
+                for column in range(columns):
+                    depth[column] += scale * shares[layer, row, column]
+            signal_weight, power_weight = weights[0, energy], weights[1, energy]
+            for column in range(columns):
+                # exp(-64 x) as a short series, squared six times: unlike a call of exp, this vectorises.
+                x = min(depth[column] * lengths_mm[row, column], opaque)
+                passed = one - x * (one - x * (np.float32(1 / 2) - x * (np.float32(1 / 6) - x * np.float32(1 / 24))))
+                for _ in range(6):
+                    passed *= passed
+                signal[row, column] += signal_weight * passed
+                power[row, column] += power_weight * passed
+
+
+def _longest_paths_mm(phantom: Phantom) -> dict[str, float]:
+    """By material, the longest path that a ray can have in it."""
+    longest_mm = {"air": 0.0}
+    paths_mm = [(phantom.edge.material, 3 * phantom.edge.thickness_mm)] if phantom.edge else []
+    across_mm = math.inf
+    if container := phantom.container:
+        across_mm = math.hypot(*container.inside_mm[:2]) + 3 * container.wall_mm
+        paths_mm += [(container.fill, across_mm), (container.wall, across_mm if container.wall_mm else 0.0)]
+    paths_mm += [(one.material, one.count * one.diameter_mm) for one in phantom.spheres]
+    for one in phantom.objects:
+        paths_mm += [(part.material, 1.5 * len(one.centres_mm) * one.size_mm) for part in (one, one.core) if part]
+    for material, path_mm in paths_mm:
+        longest_mm[material] = min(longest_mm.get(material, 0) + path_mm, across_mm)
+    return longest_mm
+
+
+def _trial_rays(materials: int) -> Floats:
+    """`[ray, material]`, as shares of the longest paths: each material alone and in mixtures, many of them thin."""
+    rng = np.random.default_rng(0)
+    mixtures = rng.dirichlet(np.full(materials, 0.3), _TRIAL_RAYS) * rng.random((_TRIAL_RAYS, 1)) ** 2
+    alone = np.kron(np.geomspace(1e-4, 1, 25)[:, None], np.eye(materials))
+    return np.concatenate([mixtures, alone])
+
+
+def _fit(transmissions: Floats, exact_weights: Floats) -> tuple[list[int], Floats]:
+    """Add the energy that helps most, then try each of the others again, until the signal is right on every ray."""
+    exact = transmissions @ exact_weights.T
+    scale = 1 / (exact[:, :1] + _DARKEST)
+    candidates, targets = transmissions * scale, exact * scale
+    chosen: list[int] = []
+    while True:
+        chosen.append(_best_addition(candidates, chosen, targets[:, 0]))
+        for _ in range(2 * len(chosen)):
+            chosen = [*chosen[1:], _best_addition(candidates, chosen[1:], targets[:, 0])]
+        weights = np.linalg.lstsq(candidates[:, chosen], targets)[0]
+        errors = np.abs(candidates[:, chosen] @ weights - targets).max(axis=0)
+        if (errors < (_TOLERANCE, 50 * _TOLERANCE)).all() or len(chosen) == _MAX_ENERGIES:
+            return chosen, (weights / weights.sum(axis=0)).T
+
+
+def _best_addition(candidates: Floats, chosen: list[int], target: Floats) -> int:
+    basis = np.linalg.qr(candidates[:, chosen])[0]
+    new = candidates - basis @ (basis.T @ candidates)
+    return int(np.argmax((target @ new) ** 2 / (np.einsum("re,re->e", new, new) + 1e-12)))
