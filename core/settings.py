@@ -15,6 +15,10 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    def as_table(self) -> dict[str, Any]:
+        """Plain values, as TOML and JSON can hold them."""
+        return self.model_dump(mode="json", exclude_none=True)
+
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, table: Any) -> Any:
