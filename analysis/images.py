@@ -10,6 +10,7 @@ import numpy as np
 from tomobench.core.apparatus import Apparatus
 from tomobench.core.arrays import Floats, Pixels
 from tomobench.core.errors import InputError
+from tomobench.core.formats import LazyPixels
 from tomobench.core.geometry import Geometry
 
 
@@ -44,7 +45,7 @@ ImageSource: TypeAlias = Images | Pixels | str | Path
 
 
 def images_from_array(
-    array: Pixels, *, name: str = "images", first_axis: Literal["realization", "view"] = "realization"
+    array: Pixels | LazyPixels, *, name: str = "images", first_axis: Literal["realization", "view"] = "realization"
 ) -> Images:
     """Wrap `[realization, view, row, column]`. `first_axis` says what the first of three axes is."""
     if not 2 <= array.ndim <= 4 or array.size == 0 or array.dtype.kind not in "fiub":
@@ -56,14 +57,17 @@ def images_from_array(
     stack = array[(np.newaxis,) * (4 - array.ndim)]
 
     def read(realization: int, view: int) -> Floats:
-        image = np.asarray(stack[realization, view], dtype=np.float32)
-        if not np.isfinite(image).all():
-            row, column = np.argwhere(~np.isfinite(image))[0]
-            raise InputError(
-                f"{name}: realization {realization}, view {view} has NaN or infinite pixels, the first at row {row}, "
-                f"column {column}. Fill them in or crop them away."
-            )
-        return image
+        return checked_finite(np.asarray(stack[realization, view], dtype=np.float32), name, realization, view)
 
     realizations, views, rows, columns = stack.shape
     return Images(name, (realizations, views, rows, columns), read)
+
+
+def checked_finite(image: Floats, name: str, realization: int, view: int) -> Floats:
+    if not np.isfinite(image).all():
+        row, column = np.argwhere(~np.isfinite(image))[0]
+        raise InputError(
+            f"{name}: realization {realization}, view {view} has NaN or infinite pixels, the first at row {row}, "
+            f"column {column}. Fill them in or crop them away."
+        )
+    return image

@@ -6,10 +6,16 @@ from typing import Literal
 
 import numpy as np
 
+from tomobench.analysis.correction import Correction, Frame
 from tomobench.analysis.images import Images, ImageSource, images_from_array
+from tomobench.analysis.sessions import session_images
 from tomobench.core.errors import InputError
-from tomobench.core.formats import RawLayout, read_stack
+from tomobench.core.formats import RawLayout, Stack, read_stack
+from tomobench.core.geometry import Geometry
+from tomobench.core.session import is_session, open_session
 from tomobench.core.settings import choices_hint
+
+_SAME_ANGLE_DEG = 0.05
 
 
 def load_series(
@@ -25,17 +31,18 @@ def load_series(
         raise InputError(f"The pitch must be above 0 mm, not {pitch_mm}.")
     if isinstance(source, Images):
         found = {source.name: source}
+    elif isinstance(source, str | Path) and is_session(source):
+        found = session_images(open_session(source))
     elif isinstance(source, str | Path):
-        stack = read_stack(Path(source), raw=raw)
-        images = images_from_array(stack.pixels, name=Path(source).name, first_axis=first_axis)
-        found = {images.name: replace(images, pitch_mm=stack.pitch_mm, angles_deg=stack.angles_deg)}
+        name = Path(source).absolute().name
+        found = {name: _file_images(read_stack(Path(source), raw=raw), name, first_axis)}
     else:
         found = {"images": images_from_array(np.asarray(source), first_axis=first_axis)}
     if series is not None:
         if series not in found:
             raise InputError(f"There is no series {series}. {choices_hint(series, found)}")
         found = {series: found[series]}
-    return {name: replace(images, pitch_mm=pitch_mm or images.pitch_mm) for name, images in found.items()}
+    return {name: _with_pitch(images, pitch_mm) if pitch_mm else images for name, images in found.items()}
 
 
 def load_images(
@@ -51,3 +58,28 @@ def load_images(
     if len(found) > 1:
         raise InputError(f"{source} has several series. Pick one with --series: {', '.join(found)}.")
     return next(iter(found.values()))
+
+
+def _with_pitch(images: Images, pitch_mm: float) -> Images:
+    geometry = images.geometry and images.geometry.model_copy(update={"pitch_mm": pitch_mm})
+    return replace(images, pitch_mm=pitch_mm, geometry=geometry)
+
+
+def _file_images(stack: Stack, name: str, first_axis: Literal["realization", "view"]) -> Images:
+    angles_deg = stack.angles_deg
+    if angles_deg is not None and np.ptp(angles_deg) > _SAME_ANGLE_DEG:
+        first_axis = "view"
+    images = images_from_array(stack.pixels, name=name, first_axis=first_axis)
+    geometry = None
+    if stack.pitch_mm and stack.sad_mm and stack.sdd_mm and stack.sdd_mm >= stack.sad_mm:
+        geometry = Geometry(sad_mm=stack.sad_mm, sdd_mm=stack.sdd_mm, pitch_mm=stack.pitch_mm)
+    angles_deg = None if angles_deg is None else angles_deg[: images.shape[1]]
+    described = replace(images, pitch_mm=stack.pitch_mm, angles_deg=angles_deg, geometry=geometry, kv=stack.kv)
+    if stack.darks is None and stack.flats is None:
+        return described
+    # An NXtomo file that comes with darks or flats holds counts.
+    darks, flats = (
+        (Frame(np.asarray(one)) for one in (() if frames is None else frames)) for frames in (stack.darks, stack.flats)
+    )
+    correction = Correction(darks, flats)
+    return replace(described, read=lambda *index: correction.line_integrals(Frame(images.read(*index))))

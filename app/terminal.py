@@ -23,6 +23,10 @@ RawOption = Annotated[
     str | None, typer.Option(metavar="ROWS,COLUMNS[,DTYPE[,HEADER_BYTES]]", help="The layout of raw files.")
 ]
 BenchOption = Annotated[str, typer.Option(help="A bench file, or sim-park2010 or sim-gang2011.")]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a protocol field; may be repeated.")
+]
+YesOption = Annotated[bool, typer.Option("--yes", help="Start a real bench without asking, for unattended use.")]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Fixes every random draw.")]
 
 

@@ -1,0 +1,58 @@
+"""A whole bench in software: one world, and a simulator behind each driver."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, Self
+
+from tomobench.acquisition.bench import BenchSource, load_bench
+from tomobench.acquisition.surroundings import Surroundings
+from tomobench.core.clock import Clock, VirtualClock
+from tomobench.core.settings import validated
+from tomobench.simulators.catalogue import simulator_class
+from tomobench.simulators.device import SimulatedDevice
+from tomobench.simulators.operator import SimulatedOperator
+from tomobench.simulators.world import Simulation, World
+
+
+class SimulatedBench(Surroundings):
+    """Any bench file can be simulated: no address in it is ever opened. The clock is virtual unless one is given."""
+
+    def __init__(
+        self,
+        bench: BenchSource,
+        *,
+        seed: int = 0,
+        window: tuple[slice, slice] | None = None,
+        clock: Clock | None = None,
+        world: Callable[..., World] = World,
+    ) -> None:
+        self.bench = bench = load_bench(bench)
+        self.clock = clock or VirtualClock()
+        simulation = validated(Simulation, bench.simulation or {}, f"{bench.name}: [simulation]")
+        self.world = world(bench, self.clock, simulation=simulation, seed=seed, window=window)
+        self.operator = SimulatedOperator(self.world)
+        self.devices: dict[str, SimulatedDevice] = {}
+        """By role."""
+        with ExitStack() as stack:
+            for role, settings in bench.devices.items():
+                self.devices[role] = simulator_class(role, settings.driver)(settings.model_dump(), self.world)
+                stack.callback(self.devices[role].close)
+            self._resources = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def stand_in(self, role: str) -> Callable[[str], Any]:
+        return self.devices[role].stand_in
+
+    def begin_step(self, key: str, planned_s: float) -> None:
+        self.world.begin_step(key, planned_s)
+
+    def snapshot(self) -> dict[str, Any] | None:
+        return self.world.snapshot()
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        self.world.restore(snapshot)
