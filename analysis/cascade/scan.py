@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from tomobench.analysis.reconstruction.orbit import Orbit
 from tomobench.core.arrays import Floats
 from tomobench.core.settings import Settings
 
@@ -37,11 +38,13 @@ class Scan(Settings):
     @cached_property
     def weights(self) -> Floats:
         """c, in radians, on the central ray. They add up to the arc, or to pi if that is less."""
-        arc = np.radians(self.arc_deg)
-        from_end, excess = arc / 2 - np.abs(self.angles), arc - np.pi
-        if self.redundancy == "half" or self.arc_deg == 360:
-            return np.where(from_end <= excess, 0.5, 1.0) * self.step
-        return np.sin(np.pi / 2 * np.minimum(from_end / max(excess, 1e-12), 1)) ** 2 * self.step
+        if self.arc_deg <= 180 or self.views == 1:
+            return np.full(self.views, min(self.step, np.pi))
+        if self.redundancy == "parker" or self.arc_deg == 360:
+            return Orbit.from_angles(np.degrees(self.angles)).weights()
+        seen_once = np.pi - np.radians(self.arc_deg) / 2  # to either side of the middle
+        seen_twice = np.clip((np.abs(self.angles) - seen_once) / self.step + 0.5, 0, 1)
+        return (1 - seen_twice / 2) * self.step
 
     @cached_property
     def paired_weights(self) -> Floats:

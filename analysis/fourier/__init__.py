@@ -1,23 +1,6 @@
 """The five Fourier observers, on measured or predicted spectra."""
 
-from tomobench.analysis.fourier.display import Display
-from tomobench.analysis.fourier.observers import OBSERVERS, Band, ImageObserver, image_observers, respond
-from tomobench.analysis.fourier.performance import (
-    az_from_dprime,
-    dprime_from_az,
-    dprime_from_proportion_correct,
-    proportion_correct_from_dprime,
-)
+import lazy_loader
 
-__all__ = [
-    "OBSERVERS",
-    "Band",
-    "Display",
-    "ImageObserver",
-    "az_from_dprime",
-    "dprime_from_az",
-    "dprime_from_proportion_correct",
-    "image_observers",
-    "proportion_correct_from_dprime",
-    "respond",
-]
+# Lazy, so that a prediction does not load the readers of images.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,6 +4,7 @@ Each is a linear template w, with d' = <w* s> / sqrt(<w* S w> + internal noise);
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -44,41 +45,64 @@ class Response:
     """One observer's template for each signal, and the statistics of its output."""
 
     template: Spectra
-    """`[signal, view, cell]`, applied to the image before any eye filter."""
+    """`[signal, view, cell]`, applied to the image itself: any eye filter is part of it."""
     contrast: Floats
     """The output for the signal alone."""
     image_variance: Floats
-    internal_variance: Floats | float = 0.0
+    internal_variance: Floats | float
+    optimism: Floats | float
+    """The share of d' squared that comes from fitting the template to the errors of a measured spectrum."""
 
     @property
     def dprime(self) -> Floats:
-        spread = np.sqrt(self.image_variance + self.internal_variance)
+        return self.dprime_at(self.image_variance)
+
+    def dprime_at(self, image_variance: Floats) -> Floats:
+        """With the same template, in other noise."""
+        spread = np.sqrt((image_variance + self.internal_variance) / (1 - self.optimism))
         return np.divide(self.contrast, spread, out=np.zeros_like(spread), where=spread > 0)
 
 
 def respond(
-    signals: Spectra, noise: Spectra, band: Band, display: Display, observers: tuple[str, ...] = OBSERVERS
+    signals: Spectra,
+    noise: Spectra,
+    band: Band,
+    display: Display,
+    observers: tuple[str, ...] = OBSERVERS,
+    *,
+    dof: Floats | None = None,
 ) -> dict[str, Response]:
-    """Observers by name, for signals `[signal, view, cell]` in noise with cross-spectra `[view, view, cell]`."""
+    """Observers by name, for signals `[signal, view, cell]` in noise with cross-spectra `[view, view, cell]`.
+
+    `dof` is the number of independent periodograms behind each cell of a measured spectrum.
+    """
     views = len(noise)
     eye_squared = display.eye_filter(band.frequency_per_mm) ** 2
     internal = display.internal_noise_share * float(np.trace(noise).real @ band.size) / (views * band.nyquist_size)
 
-    def integral(first: Spectra, second: Spectra) -> Floats:
-        return np.asarray((first.conj() * second).real.sum(axis=1) @ band.size)
+    def power(spectra: Spectra) -> Floats:
+        return _inner(spectra, noise * spectra if views == 1 else np.einsum("uvc,svc->suc", noise, spectra))
+
+    signal_power = cache(lambda: power(signals))
 
     def response(name: str) -> Response:
-        # `seen` is the template behind the eye filter, where the internal noise enters, over that filter.
-        if name == "PW":
-            seen = _solve(noise, signals)
-        elif name == "PWEi":
-            seen = _solve(eye_squared * noise + internal * np.eye(views)[..., np.newaxis], signals)
+        # The template is `gain * shape`. Internal noise enters behind the eye, where the template is E * shape.
+        gain = eye_squared if "E" in name else 1.0
+        added = internal if name.endswith("i") else 0.0
+        if name in PREWHITENING:
+            seen = gain * noise + added * np.eye(views)[..., np.newaxis]
+            shape = _solve(seen, signals)
+            variance = power(shape) * gain**2
         else:
-            seen = signals
-        template = eye_squared * seen if "E" in name else seen
-        coloured = noise * template if views == 1 else np.einsum("uvc,svc->suc", noise, template)
-        internal_variance = internal * integral(template, seen) if name.endswith("i") else 0.0
-        return Response(template, integral(template, signals), integral(template, coloured), internal_variance)
+            shape, variance = signals, signal_power() * gain**2
+        contrast = _inner(shape, signals) @ (gain * band.size)
+        optimism: Floats | float = 0.0
+        if name in PREWHITENING and dof is not None:
+            # Exact for PW, where it is views / dof (inverse Wishart); to first order for PWEi.
+            fitted = gain * np.trace(_solve(seen, noise.swapaxes(0, 1))).real if added else views
+            optimism = variance @ (fitted / dof * band.size) / np.where(contrast > 0, contrast, 1)
+        internal_variance = added * _inner(shape, shape) @ (gain * band.size) if added else 0.0
+        return Response(gain * shape, contrast, variance @ band.size, internal_variance, optimism)
 
     return {name: response(name) for name in observers}
 
@@ -114,6 +138,10 @@ def image_observers(
         )
         for name, response in responses.items()
     }
+
+
+def _inner(first: Spectra, second: Spectra) -> Floats:
+    return np.asarray((first.conj() * second).real.sum(axis=1))
 
 
 def _solve(noise: Spectra, signals: Spectra) -> Spectra:

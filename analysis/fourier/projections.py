@@ -1,0 +1,135 @@
+"""The five observers on the measured spectra of projections, with the cross-spectra between views."""
+
+import math
+
+import numpy as np
+
+from tomobench.analysis.cross_spectra import CrossSpectra, Taper
+from tomobench.analysis.fourier.cells import Cells
+from tomobench.analysis.fourier.display import Display
+from tomobench.analysis.fourier.observers import OBSERVERS, PREWHITENING, Response, respond
+from tomobench.analysis.fourier.result import FourierDetectability, with_interval
+from tomobench.analysis.hotelling.checks import refuse_repeats
+from tomobench.analysis.images import Images, ImageSource
+from tomobench.analysis.quality.sampling import checked_spacing
+from tomobench.analysis.scoring import check_background
+from tomobench.analysis.signals import Signals, following, signals_for
+from tomobench.analysis.sources import load_images
+from tomobench.analysis.statistics import left_out_variances
+from tomobench.core.arrays import Complexes, Floats, Pixels
+from tomobench.core.errors import InputError
+from tomobench.core.progress import Progress, silent
+from tomobench.core.threads import thread_map
+
+_TAPER = 0.5
+_MAX_VALUES = 100_000_000  # signals x views x pixels
+
+
+class _Taper(Taper):
+    def levels(self, views: Floats) -> Floats:
+        """Weighted as power is, so that the variances of the level and of the rest add up to the image's."""
+        return np.asarray(np.einsum("vrc,rc->v", views, self.window**2))
+
+
+def fourier_observers(
+    source: ImageSource,
+    signal: Signals | Pixels | None = None,
+    *,
+    series: str | None = None,
+    pitch_mm: float | None = None,
+    display: Display | None = None,
+    progress: Progress = silent,
+) -> FourierDetectability:
+    """d' of known signals, from signal-absent `[realization, (view,) row, column]`.
+
+    `signal` is as for `hotelling_observer`. An observer sees all the views of a realization at once.
+    """
+    images = load_images(source, series=series, pitch_mm=pitch_mm)
+    check_background(images)
+    signals = signals_for(images, signal)
+    field = following(images, signals)
+    count, views, rows, columns = field.shape
+    if len(signals.labels) * views * rows * columns > _MAX_VALUES:
+        raise InputError(f"{field.name}: so many signals, views and pixels would not fit in memory. Use fewer.")
+    taper = _Taper((rows, columns), alpha=_TAPER)
+    bins = Cells(taper, checked_spacing(images.pitch_mm, images.name, "--pitch-mm"))
+    blocks = _smallest_blocks(bins, field, signals)
+    spectra = CrossSpectra(taper, views).extend(field, progress)
+
+    responses: dict[str, Response] = {}
+    templates: dict[str, Complexes] = {}
+    for cells, names in ((blocks, PREWHITENING), (bins, tuple(o for o in OBSERVERS if o not in PREWHITENING))):
+        noise, dof = _noise(spectra, cells), (count - 1) * cells.independent_bins
+        try:
+            found = respond(cells.spectrum(signals.pixels), noise, cells.band, display or Display(), names, dof=dof)
+        except np.linalg.LinAlgError:
+            raise InputError(f"{field.name}: some views repeat or have no noise. Remove them.") from None
+        responses |= found
+        templates |= {name: cells.onto_bins(_normalised(one)) for name, one in found.items()}
+
+    squares = _output_squares(field, spectra.mean, bins, list(templates.values()), progress)
+    refuse_repeats(field.name, squares)
+    variance, left_out = left_out_variances(squares)
+    dprime = {
+        name: with_interval(one.dprime, one.dprime_at(one.image_variance * change), one.optimism)
+        for (name, one), change in zip(responses.items(), np.moveaxis(left_out / variance, 1, 0), strict=True)
+    }
+    return FourierDetectability(signals.labels, dprime, signals.notes)
+
+
+def _smallest_blocks(bins: Cells, field: Images, signals: Signals) -> Cells:
+    """Inverting a cross-spectral matrix takes several times more periodograms than there are views.
+
+    Clutter shifts along the rows from view to view, so blocks grow tall first: that keeps the phase between views.
+    """
+    count, views, rows, columns = field.shape
+    needed = 6 + 3 * views
+    # Larger blocks would step over the detail of the signal's own spectrum.
+    tallest, widest = rows // signals.region[0], columns // signals.region[1]
+    for width in range(1, widest + 1):
+        for height in range(1, min(6 * width, tallest) + 1):
+            blocks = Cells(bins.taper, bins.pitch_mm, (height, width))
+            if (count - 1) * blocks.independent_bins.min() > needed - 1e-6:
+                return blocks
+    raise InputError(
+        f"{field.name}: {count} realizations of {rows} x {columns} pixels are too few to prewhiten {views} view(s) of "
+        f"this signal. It takes {math.ceil(needed / blocks.independent_bins.min()) + 1}, or larger images."
+    )
+
+
+def _noise(spectra: CrossSpectra, cells: Cells) -> Complexes:
+    """`[view, view, cell]`. The grey levels, which the transform leaves out, return at zero frequency."""
+    views = len(spectra.mean)
+    noise = np.empty((views, views, len(cells.band.size)), complex)
+    for view in range(views):
+        for other in range(view + 1):
+            bins = spectra.between(view, other)
+            bins[0, 0] += spectra.level_covariance[view, other] * math.prod(cells.taper.fft_shape)
+            noise[view, other] = cells.mean(bins) * cells.pitch_mm**2
+            noise[other, view] = noise[view, other].conj()
+    return noise
+
+
+def _normalised(response: Response) -> Complexes:
+    """Conjugated, and scaled to an output of unit variance, which single precision holds in any units."""
+    spread = np.sqrt(np.maximum(response.image_variance, np.finfo(float).tiny))
+    return (response.template.conj() / spread[:, np.newaxis, np.newaxis]).astype(np.complex64)
+
+
+def _output_squares(field: Images, mean: Floats, bins: Cells, templates: list[Complexes], progress: Progress) -> Floats:
+    """`[realization, observer, signal]`: in proportion to each template's mean squared output over the field."""
+    taper = bins.taper
+
+    def squares(realization: int) -> Floats:
+        views = field.realization(realization) - mean
+        spectrum = taper.transform(views)
+        spectrum[:, 0, 0] += 1j * taper.levels(views) * math.sqrt(math.prod(taper.fft_shape))  # adds in power
+        spectrum = (spectrum * np.sqrt(bins.bin_weights)).astype(np.complex64).reshape(len(views), -1)
+        outputs = ((one * spectrum).sum(axis=0) for by_signal in templates for one in by_signal)
+        return np.reshape([float(np.vdot(output, output).real) for output in outputs], (len(templates), -1))
+
+    found = []
+    for values in thread_map(squares, range(field.shape[0])):
+        found.append(values)
+        progress(f"{field.name}: intervals", len(found), field.shape[0])
+    return np.array(found)
