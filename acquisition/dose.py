@@ -135,7 +135,7 @@ class DoseControl:
         )
 
     def _nearest(self, dose: Dose, output: Output) -> Setting:
-        """Over every allowed time, the nearest allowed current; then the best of those, favouring the preferred time."""
+        """For every allowed time, the nearest allowed current; then the best pair, favouring the preferred time."""
         rating, limits, kv = self._rating, self._bench.limits, self._nearest_kv(dose)
         lost_ms = 0.0 if dose.air_kerma_ugy is None else output.lost_ms
         wanted_mas = dose.mas or (dose.air_kerma_ugy or 0) / output.ugy_per_mas

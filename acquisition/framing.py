@@ -89,9 +89,10 @@ class Framer:
                 record = replace(record, air_kerma_ugy=shot.kerma_ugy)
                 if step.angle_deg is not None:
                     record = replace(record, angle_deg=self.positioner.confirmed_angle_deg())
-                if fault := shot.fault or readout.fault or self._inspector.defect(pixels):
+                if fault := shot.fault or readout.fault or (step.judged and self._inspector.defect(pixels)):
                     raise ExposureSpoiled(fault)
-                if self.surroundings.original_record() is None:  # a recorded frame was judged when it was taken
+                # A recorded frame was judged when it was taken.
+                if step.judged and self.surroundings.original_record() is None:
                     self._check_light(index, step, record, setting)
                     self._check_stir(step, pixels)
             except BaseException as failure:

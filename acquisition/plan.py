@@ -92,8 +92,13 @@ class Plan:
         }
 
 
-def plan(protocol: ProtocolSource, bench: BenchSource, *, overrides: Overrides | None = None) -> Plan:
-    """The dry run. It touches no device, and refuses whatever the bench could not or may not do."""
+def plan(
+    protocol: ProtocolSource, bench: BenchSource, *, overrides: Overrides | None = None, steps: list[Step] | None = None
+) -> Plan:
+    """The dry run. It touches no device, and refuses whatever the bench could not or may not do.
+
+    `steps` stands in for the protocol's own expansion.
+    """
     source = protocol.name if isinstance(protocol, Protocol) else str(protocol)
     protocol, bench = load_protocol(protocol, overrides), load_bench(bench)
     with _blaming(source):
@@ -101,7 +106,7 @@ def plan(protocol: ProtocolSource, bench: BenchSource, *, overrides: Overrides |
         window = protocol.crop.window(shape) if protocol.crop else (slice(0, rows), slice(0, columns))
         for scan in scans(protocol):
             _check_scan(scan, bench)
-        made = _scheduled(protocol, bench, window)
+        made = _scheduled(protocol, bench, steps or expand(protocol), window)
         bench.limits.check_total(made.total_air_kerma_ugy)
     return made
 
@@ -115,8 +120,8 @@ def _check_scan(scan: Scan, bench: Bench) -> None:
             raise InputError(f"phantom: the simulated bench {bench.name} has no phantom {scan.phantom!r}. {hint}")
 
 
-def _scheduled(protocol: Protocol, bench: Bench, window: tuple[slice, slice]) -> Plan:
-    steps, rating = expand(protocol), bench.generator.rating
+def _scheduled(protocol: Protocol, bench: Bench, steps: list[Step], window: tuple[slice, slice]) -> Plan:
+    rating = bench.generator.rating
     control, load = DoseControl(bench, protocol.dose_tolerance), TubeLoad(bench.limits, rating, 0.0)
 
     @cache
@@ -155,7 +160,8 @@ def _scheduled(protocol: Protocol, bench: Bench, window: tuple[slice, slice]) ->
 
 def _witnesses_ugy(steps: list[Step], nominal: Callable[[Dose], Setting]) -> list[float]:
     """The first frame of each phantom at each kV is taken twice, since nothing else can vouch for it."""
-    firsts = {(step.phantom, step.dose.kv): step.dose for step in reversed(steps) if isinstance(step, Expose)}
+    judged = (step for step in reversed(steps) if isinstance(step, Expose) and step.judged)
+    firsts = {(step.phantom, step.dose.kv): step.dose for step in judged}
     return [nominal(dose).expected_ugy for dose in firsts.values()]
 
 

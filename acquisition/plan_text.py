@@ -15,11 +15,12 @@ def describe_plan(plan: Plan) -> str:
             f"{dose_text(series['air_kerma_per_realization_ugy'])} a realization; {series['techniques'][0]}"
         )
     kinds = ", ".join(f"{count} {kind}" for kind, count in facts["steps_by_kind"].items())
+    duration, resting = duration_text(facts["duration_s"]), duration_text(facts["resting_s"])
     return "\n".join(
         [
             *lines,
             f"Steps      {facts['steps']}: {kinds}",
-            f"Time       {duration_text(facts['duration_s'])}, of which the tube rests {duration_text(facts['resting_s'])}",
+            f"Time       {duration}, of which the tube rests {resting}",
             f"Dose       {dose_text(facts['total_air_kerma_ugy'])} at the entrance, in {facts['exposures']} exposures",
             f"Tube heat  at most {facts['peak_heat_j'] / 1000:.3g} kJ of {facts['max_heat_j'] / 1000:.3g} kJ",
             f"Disk       {facts['disk_bytes'] / 1e6:,.0f} MB, for frames of {rows} x {columns}",

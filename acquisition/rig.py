@@ -27,6 +27,13 @@ class Contact:
     failure: TomobenchError | None = None
 
 
+def raise_failures(contacts: dict[str, Contact]) -> None:
+    """One error for all the devices that failed."""
+    if failures := [contact.failure for contact in contacts.values() if contact.failure]:
+        kind = InputError if all(isinstance(failure, InputError) for failure in failures) else DeviceError
+        raise kind("\n".join(map(str, failures)))
+
+
 class Rig:
     def __init__(self, bench: Bench, surroundings: Surroundings, tape: Tape) -> None:
         self.clock = TapedClock(surroundings.clock, tape)
@@ -59,11 +66,9 @@ class Rig:
         return {role: self._contact(device) for role, device in self._devices.items()}
 
     def start(self) -> dict[str, str | None]:
-        """Connect, make every device ready, and return their identities. All failures are reported at once."""
+        """Connect, make every device ready, and return their identities."""
         contacts = self.contact()
-        if failures := [contact.failure for contact in contacts.values() if contact.failure]:
-            kind = InputError if all(isinstance(failure, InputError) for failure in failures) else DeviceError
-            raise kind("\n".join(map(str, failures)))
+        raise_failures(contacts)
         for device in self._connected:
             self.beam_may_be_on = device is self.generator  # a dead process may have left it on
             device.make_ready()

@@ -6,7 +6,7 @@ import math
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -50,9 +50,16 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar on standard error for each label. Where that is no terminal, long work prints a line now and then."""
-    if not sys.stderr.isatty():
-        yield _ProgressLines()
-        return
+    try:
+        with _terminal_bars() if sys.stderr.isatty() else nullcontext(_ProgressLines()) as progress:
+            yield progress
+    except KeyboardInterrupt as interrupt:
+        print("Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
+        raise
+
+
+@contextmanager
+def _terminal_bars() -> Iterator[Progress]:
     from rich import progress as rich_progress
     from rich.console import Console
 

@@ -115,6 +115,8 @@ class Expose(Step):
     uses: tuple[Use, ...]
     number: int
     """Counts the realizations, or the flats."""
+    judged: bool = True
+    """False keeps the frame however it looks, as alignment needs."""
 
     @property
     def key(self) -> str:

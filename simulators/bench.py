@@ -5,7 +5,9 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 from tomobench.acquisition.bench import BenchSource, load_bench
+from tomobench.acquisition.catalogue import driver_class
 from tomobench.acquisition.surroundings import Surroundings
+from tomobench.acquisition.wiring import Wiring
 from tomobench.core.clock import Clock, VirtualClock
 from tomobench.core.settings import validated
 from tomobench.simulators.catalogue import simulator_class
@@ -44,6 +46,16 @@ class SimulatedBench(Surroundings):
 
     def __exit__(self, *_: object) -> None:
         self._resources.close()
+
+    def driver(self, role: str) -> Any:
+        """The real driver of one role, connected to its simulator and ready, for trying it by itself."""
+        settings = self.bench.devices[role]
+        wiring = Wiring(role, self.clock, self.bench.panel, self.operator, stand_in=self.stand_in(role))
+        self._resources.enter_context(wiring.ports)
+        device = driver_class(role, settings.driver)(settings, wiring)
+        device.connect()
+        device.make_ready()
+        return device
 
     def stand_in(self, role: str) -> Callable[[str], Any]:
         return self.devices[role].stand_in

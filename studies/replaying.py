@@ -21,7 +21,7 @@ from tomobench.studies.running import stored_plan
 
 
 def replay(
-    session: str | Path,
+    session: Session | str | Path,
     out: str | Path,
     *,
     protocol: ProtocolSource | None = None,
@@ -34,7 +34,7 @@ def replay(
     The drivers run against the recorded traffic, and must send exactly what they sent then. With another protocol,
     with `through_simulators`, or for a session from another release, simulators serve its frames and readings instead.
     """
-    source, out = open_session(session), Path(out)
+    source, out = open_session(session.folder if isinstance(session, Session) else session), Path(out)
     recorded = stored_plan(source)
     same_release = source.header.software == f"tomobench {version('tomobench')}"
     has_traffic = any(traffic_path(source.folder, leg + 1).exists() for leg in range(len(source.events("started"))))

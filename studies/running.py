@@ -17,7 +17,7 @@ from tomobench.core.clock import VirtualClock
 from tomobench.core.documents import Overrides
 from tomobench.core.errors import InputError, RunError
 from tomobench.core.progress import Progress, silent
-from tomobench.core.session import Session, SessionWriter, open_session
+from tomobench.core.session import Header, Session, SessionWriter, open_session
 from tomobench.core.session.writer import check_room
 from tomobench.core.settings import validated
 from tomobench.protocols.loading import ProtocolSource
@@ -47,10 +47,21 @@ def run(
     A real bench shows the plan and asks `operator` (by default, the terminal) before it starts, unless `yes`.
     `prepare` is handed a simulated bench before it starts, to inject faults or to keep hold of its world.
     """
-    planned, out = plan(protocol, bench, overrides=overrides), Path(out)
-    header = planned.header(seed=seed)
+    planned = plan(protocol, bench, overrides=overrides)
+    return run_plan(planned, planned.header(seed=seed), Path(out), yes, operator, prepare, progress)
+
+
+def run_plan(
+    planned: Plan,
+    header: Header,
+    out: Path,
+    yes: bool,
+    operator: Operator | None,
+    prepare: Preparation | None = None,
+    progress: Progress = silent,
+) -> Session:
     check_room(out, header)
-    with surroundings_of(planned.bench, operator, prepare, seed=seed, window=planned.window) as surroundings:
+    with surroundings_of(planned.bench, operator, prepare, seed=header.seed, window=planned.window) as surroundings:
         _get_consent(planned, yes, operator)
         with SessionWriter.create(out, header) as writer:
             _execute(planned, writer, surroundings, progress)
@@ -91,7 +102,7 @@ def stored_plan(session: Session, leg: int | None = None) -> Plan:
     """The plan that a session follows, with the bench of one leg; by default, the last."""
     header, source = session.header, str(session.folder)
     if header.protocol is None or header.bench is None:
-        raise InputError(f"{source} was imported, not acquired, so it has no run to resume or replay.")
+        raise InputError(f"{source} was not acquired by a protocol, so there is no run to resume or replay.")
     benches = [header.bench, *(entry["bench"] for entry in session.events("started"))]
     return plan(validated(Protocol, header.protocol, source), validated(Bench, benches[leg or -1], source))
 
@@ -134,7 +145,8 @@ def _execute(planned: Plan, writer: SessionWriter, surroundings: Surroundings, p
         with stop_rule_for(planned, writer.folder, surroundings) as stop_rule:
             execute(planned, writer, surroundings, stop_rule=stop_rule, progress=progress)
     except (RunError, KeyboardInterrupt) as stop:
-        stop.add_note(f'Stored frames are safe. To continue: tomobench resume "{writer.folder}"')
+        if writer.header.protocol:
+            stop.add_note(f'Stored frames are safe. To continue: tomobench resume "{writer.folder}"')
         raise
 
 
