@@ -32,6 +32,9 @@ class SimulatedOperator(TerminalOperator):
             case "expose", (kv, ma, ms):
                 world.tube.switch_on(float(kv), float(ma), duration_s=float(ms) / 1000)
                 world.clock.sleep(float(ms) / 1000 + _REACTION_S)
+            case "acquire", _:
+                world.acquire_pressed_s = world.clock.now()
+                world.clock.sleep(_REACTION_S)
             case "read", _:
                 last = world.tube.pulses[-1]
                 return f"{world.probe_kerma_ugy(last.start_s, last.end_s + _REACTION_S):.4g} uGy"

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tomobench.core.arrays import Pixels
-from tomobench.core.errors import InputError
+from tomobench.core.errors import DeviceError
 from tomobench.core.panel import Panel
 
 PlainCrop: TypeAlias = tuple[tuple[int | None, ...], ...]
@@ -24,8 +24,16 @@ def cropped(frame: Pixels, crop: PlainCrop) -> NDArray[np.uint16]:
 
 def check_shape(device: str, shape: tuple[int, ...], panel: Panel) -> None:
     if shape != panel.frame_shape:
-        raise InputError(
+        raise DeviceError(
             f"{device}: frames have {shape[0]} rows by {shape[1]} columns, but the bench file gives "
             f"{panel.frame_shape[0]} by {panel.frame_shape[1]}. Correct rows, columns or binning under [panel], "
             "or the detector's own binning."
         )
+
+
+def overrun(device: str, late_s: float) -> str:
+    """The fault of a frame that was ended after its window."""
+    return (
+        f"{device}: the exposure ran {late_s:.2f} s past the frame's window. If a person makes it, raise the "
+        "generator's reaction_s; otherwise close other programs on this computer."
+    )

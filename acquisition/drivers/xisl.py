@@ -8,7 +8,7 @@ import math
 
 from pydantic import Field
 
-from tomobench.acquisition.drivers.frames import check_shape, plain_crop
+from tomobench.acquisition.drivers.frames import check_shape, overrun, plain_crop
 from tomobench.acquisition.drivers.hardware_settings import required
 from tomobench.acquisition.drivers.xisl_library import DEVICE, XislPort, load_library
 from tomobench.acquisition.roles import Detector, DeviceSettings, Readout
@@ -83,9 +83,8 @@ class XislPanel(Detector[XislSettings]):
         self.clock.sleep(self._opened_s + self._integration_s - self.clock.now())
         integration_s = round(self._trigger() - self._opened_s, 4)
         self._await_frame()
-        fault = None
-        if integration_s > self._integration_s + _LATE_TRIGGER_S:
-            fault = f"it integrated for {integration_s:.3f} s, and the dark frames for {self._integration_s:.3f} s"
+        late_s = integration_s - self._integration_s  # the dark frames would not match
+        fault = overrun(DEVICE, late_s) if late_s > _LATE_TRIGGER_S else None
         return Readout(self._port.pixels(plain_crop(crop)), integration_s, fault)
 
     def _open(self) -> XislPort:
