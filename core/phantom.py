@@ -138,7 +138,7 @@ class Phantom(Settings):
         return self.sites_mm(absent_label)
 
     def fixed_bodies(self) -> tuple[Floats, Floats, Floats]:
-        """Each embedded copy as a cube grown by a radius: centres, half sides (0 for a sphere) and radii (0 for a cube)."""
+        """The centre of each embedded copy, its half side (0 for a sphere) and its radius (0 for a cube)."""
         table = np.array(
             [
                 (*centre, *((one.size_mm / 2, 0) if one.shape == "cube" else (0, one.size_mm / 2)))

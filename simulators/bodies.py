@@ -14,6 +14,7 @@ import numpy as np
 from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
 from tomobench.core.geometry import Geometry
+from tomobench.core.kernels import kernel
 from tomobench.core.phantom import Container, Edge, Phantom
 from tomobench.core.physics.paths import BLOCK, add_spheres, beam_axes, to_beam_frame
 from tomobench.simulators.phantoms import Arrangement
@@ -80,7 +81,7 @@ class Bodies:
         axes = beam_axes(angle_deg)
         source = -geometry.sad_mm * axes[2]
         rays_xy = np.outer(axes[0, :2], columns_mm) + geometry.sdd_mm * axes[2, :2, None]
-        prisms = [_PrismShadow(prism, source, rays_xy, rows_mm) for prism in self._prisms]
+        prisms = [(prism.layer, *_prism_intervals(prism, source, rays_xy, rows_mm)) for prism in self._prisms]
         height = max(_STRIP_SAMPLES // shape[1], 8)
         shares = np.empty((len(self.layers), height, shape[1] + BLOCK), np.float32)
         for top in range(0, shape[0], height):
@@ -88,8 +89,8 @@ class Bodies:
             shares.fill(0)
             if len(radii):
                 add_spheres(shares, *spheres, rows_mm[rows], columns_mm, geometry.pitch_mm, geometry.sdd_mm)
-            for prism in prisms:
-                prism.add_to(shares, rows)
+            for layer, left, by_column, by_row in prisms:
+                _add_prism(shares, layer, left, by_column, by_row[rows])
             if self._edge and self._edge_layer >= 0:
                 plate = _plate_shares(self._edge, source, rays_xy, rows_mm[rows, None])
                 shares[self._edge_layer, : len(plate), :-BLOCK] = plate
@@ -113,30 +114,27 @@ class Bodies:
         return self.layers.index((material, displaced))
 
 
-class _PrismShadow:
-    """A ray's way through the prism's outline depends on its column alone, and between top and bottom on its row."""
+def _prism_intervals(prism: _Prism, source: Floats, rays_xy: Floats, rows_mm: Floats) -> tuple[int, Floats, Floats]:
+    """A ray's way through the prism's outline depends on its column alone, and between top and bottom on its row.
 
-    def __init__(self, prism: _Prism, source: Floats, rays_xy: Floats, rows_mm: Floats) -> None:
-        start = source - prism.centre_mm
-        if prism.is_round:
-            enter, leave = _circle(start[:2], rays_xy, prism.half_mm[0])
-        else:
-            enter, leave = _common(*(_slab(start[axis], rays_xy[axis], prism.half_mm[axis]) for axis in (0, 1)))
-        self._layer, self._columns = prism.layer, _true_range(enter < leave)
-        self._across = enter[self._columns].astype(np.float32), leave[self._columns].astype(np.float32)
-        self._along = tuple(end.astype(np.float32)[:, None] for end in _slab(start[2], rows_mm, prism.half_mm[2]))
-        first, last = self._across[0].min(initial=1), self._across[1].max(initial=0)
-        self._rows = _true_range((self._along[0] < last) & (self._along[1] > first))
-        self._clear_of_ends = (self._along[0] <= first) & (self._along[1] >= last)
+    Returns the shadow's first column, `[(enter, leave), column]` from there on, and `[row, (enter, leave)]`.
+    """
+    start = source - prism.centre_mm
+    if prism.is_round:
+        enter, leave = _circle(start[:2], rays_xy, prism.half_mm[0])
+    else:
+        enter, leave = _common(*(_slab(start[axis], rays_xy[axis], prism.half_mm[axis]) for axis in (0, 1)))
+    hit = enter < leave
+    by_column = np.array([enter[hit], leave[hit]], np.float32)
+    return int(hit.argmax()), by_column, np.stack(_slab(start[2], rows_mm, prism.half_mm[2]), axis=1, dtype=np.float32)
 
-    def add_to(self, shares: Floats, strip: slice) -> None:
-        top, bottom = max(strip.start, self._rows.start), min(strip.stop, self._rows.stop)
-        if top >= bottom:
-            return
-        enter, leave = self._across
-        if not self._clear_of_ends[top:bottom].all():
-            enter, leave = _common(self._across, (self._along[0][top:bottom], self._along[1][top:bottom]))
-        shares[self._layer, top - strip.start : bottom - strip.start, self._columns] += np.maximum(leave - enter, 0)
+
+@kernel
+def _add_prism(shares: Floats, layer: int, left: int, by_column: Floats, by_row: Floats) -> None:
+    for row in range(len(by_row)):
+        enter, leave, line = by_row[row, 0], by_row[row, 1], shares[layer, row, left:]
+        for column in range(by_column.shape[1]):
+            line[column] += max(min(leave, by_column[1, column]) - max(enter, by_column[0, column]), np.float32(0))
 
 
 def _plate_shares(edge: Edge, source: Floats, rays_xy: Floats, rows_mm: Floats) -> Floats:
@@ -165,11 +163,6 @@ def _circle(start_mm: Floats, rays_mm: Floats, radius_mm: float) -> _Interval:
 
 def _common(one: _Interval, other: _Interval) -> _Interval:
     return np.maximum(one[0], other[0]), np.minimum(one[1], other[1])
-
-
-def _true_range(mask: np.typing.NDArray[np.bool_]) -> slice:
-    found = np.flatnonzero(mask)
-    return slice(int(found[0]), int(found[-1]) + 1) if found.size else slice(0, 0)
 
 
 def _half_extent_mm(phantom: Phantom) -> Floats:

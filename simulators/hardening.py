@@ -16,7 +16,7 @@ from tomobench.core.phantom import Phantom
 from tomobench.core.physics import Spectrum, attenuation_per_mm
 from tomobench.core.physics.cascade import deposit_moments
 
-_TOLERANCE = 1e-4
+_TOLERANCE = 5e-4
 _DARKEST = 1e-3
 """Below this transmission the tolerance is absolute."""
 _MAX_ENERGIES = 24
@@ -47,27 +47,33 @@ def few_energies(phantom: Phantom, layers: list[tuple[str, str]], spectrum: Spec
 
 @kernel
 def transmit(
-    shares: Floats, lengths_mm: Floats, per_mm: Floats, weights: Floats, signal: Floats, power: Floats
+    shares: Floats, rows2: Floats, columns2: Floats, per_mm: Floats, weights: Floats, signal: Floats, power: Floats
 ) -> None:
-    """Set `signal` and `power`, both `[row, column]`, to their change from the open beam's 1."""
-    columns = signal.shape[1]
-    depth = np.empty(columns, np.float32)
+    """Set `signal` and `power`, both `[row, column]`, to their change from the open beam's 1.
+
+    A ray's squared length is the sum of its row's `rows2` and its column's `columns2`.
+    """
+    columns, last = signal.shape[1], len(shares) - 1
+    depth, lengths_mm = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
     one, opaque = np.float32(1), np.float32(0.5)
     for row in range(signal.shape[0]):
         for column in range(columns):
             signal[row, column] = power[row, column] = -one
+            lengths_mm[column] = np.sqrt(rows2[row] + columns2[column]) * np.float32(1 / 64)
         for energy in range(len(per_mm)):
-            for column in range(columns):
-                depth[column] = 0
-            for layer in range(len(shares)):
-                scale = per_mm[energy, layer] * np.float32(1 / 64)
+            for first in range(0, last + 1, 3):  # three layers to a pass, which saves loads and stores
+                second, third = min(first + 1, last), min(first + 2, last)
+                kept, a = np.float32(first > 0), per_mm[energy, first]
+                b = per_mm[energy, second] * np.float32(second > first)
+                c = per_mm[energy, third] * np.float32(third > second)
                 for column in range(columns):
-                    depth[column] += scale * shares[layer, row, column]
+                    added = a * shares[first, row, column] + b * shares[second, row, column]
+                    depth[column] = kept * depth[column] + added + c * shares[third, row, column]
             signal_weight, power_weight = weights[0, energy], weights[1, energy]
             for column in range(columns):
                 # exp(-64 x) as a short series, squared six times: unlike a call of exp, this vectorises.
-                x = min(depth[column] * lengths_mm[row, column], opaque)
-                passed = one - x * (one - x * (np.float32(1 / 2) - x * (np.float32(1 / 6) - x * np.float32(1 / 24))))
+                x = min(depth[column] * lengths_mm[column], opaque)
+                passed = one - x + x * x * (np.float32(1 / 2) - x * np.float32(1 / 6) + x * x * np.float32(1 / 24))
                 for _ in range(6):
                     passed *= passed
                 signal[row, column] += signal_weight * passed
@@ -110,7 +116,7 @@ def _fit(transmissions: Floats, exact_weights: Floats) -> tuple[list[int], Float
             chosen = [*chosen[1:], _best_addition(candidates, chosen[1:], targets[:, 0])]
         weights = np.linalg.lstsq(candidates[:, chosen], targets)[0]
         errors = np.abs(candidates[:, chosen] @ weights - targets).max(axis=0)
-        if (errors < (_TOLERANCE, 50 * _TOLERANCE)).all() or len(chosen) == _MAX_ENERGIES:
+        if (errors < (_TOLERANCE, 10 * _TOLERANCE)).all() or len(chosen) == _MAX_ENERGIES:
             return chosen, (weights / weights.sum(axis=0)).T
 
 

@@ -14,6 +14,8 @@ from tomobench.core.phantom import Container
 
 MAX_OVERLAP_MM = 0.02
 
+_MAX_ATTEMPTS = 40
+_JAM_PATIENCE = 10_000  # spheres times attempts: a few spheres can jam by bad luck, but many cannot
 _LONGEST_STEP = 0.55
 _STEPS_BETWEEN_CHECKS = 150
 _STALLED_ENERGY_RATIO = 0.9
@@ -26,14 +28,15 @@ def pack(
     packing = _Packing(container, radii_mm, fixed)
     tolerance_mm = min(0.99 * MAX_OVERLAP_MM, 0.02 * radii_mm.min())
     stuck = np.flatnonzero(packing.mobility)
-    for _ in range(int(np.clip(40_000 // len(radii_mm), 4, 40))):
+    for attempt in range(1, _MAX_ATTEMPTS + 1):
         packing.scatter(stuck, rng)
         overlaps_mm = packing.relax(tolerance_mm)
         if overlaps_mm.max() < tolerance_mm:
             return packing.centres[np.argsort(packing.order)[: len(radii_mm)]]
         # Moving the worst placed frees spheres caught between fixed bodies, and shakes up a jam.
         stuck = np.flatnonzero(overlaps_mm > max(0.8 * overlaps_mm.max(), 0.99 * tolerance_mm))
-        if np.median(overlaps_mm) > 2 * tolerance_mm and len(radii_mm) > 2000:
+        is_jammed = np.median(overlaps_mm) > tolerance_mm / 4
+        if is_jammed and attempt * len(radii_mm) > _JAM_PATIENCE:
             break
     raise InputError(
         f"the phantom's {len(radii_mm)} spheres jam before they all fit in the container. "
@@ -86,9 +89,8 @@ class _Packing:
 
     def _neighbours(self) -> Integers:
         cell_mm = (8 * math.prod(self.inside_mm) / len(self.radii)) ** (1 / 3)
-        while (
-            count := _near_pairs(self.centres, self.reaches, self.inside_mm, cell_mm, self.skin_mm, self.pairs)
-        ) > len(self.pairs):
+        search = self.centres, self.reaches, self.inside_mm, cell_mm, self.skin_mm
+        while (count := _near_pairs(*search, self.pairs)) > len(self.pairs):
             self.pairs = np.empty((2 * count, 2), np.uint32)
         return self.pairs[:count]
 

@@ -14,7 +14,6 @@ from tomobench.core.errors import InputError
 from tomobench.core.geometry import Geometry
 from tomobench.core.phantom import Phantom
 from tomobench.core.physics import PanelModel, panel_model, tube_spectrum
-from tomobench.core.physics.paths import ray_lengths_mm
 from tomobench.core.physics.spectra import tabulated_kv
 from tomobench.core.physics.tissue import mean_thicknesses_mm
 from tomobench.simulators.bodies import Bodies
@@ -194,8 +193,10 @@ def _transmitted(
 ) -> tuple[Floats, Floats]:
     """The change in signal at each sample of the fine grid, and the change in noise power at each pixel."""
     signal, power = np.empty(shape, np.float32), np.empty(shape, np.float32)
-    rows_mm, columns_mm = fine.rows_mm(shape[0]), fine.columns_mm(shape[1])
+    rows2 = (fine.rows_mm(shape[0]) ** 2 + fine.sdd_mm**2).astype(np.float32)
+    columns2 = (fine.columns_mm(shape[1]) ** 2).astype(np.float32)
     for rows, shares in bodies.strips(arrangement, fine, shape, angle_deg):
-        lengths_mm = ray_lengths_mm(rows_mm[rows], columns_mm, fine.sdd_mm)
-        transmit(shares, lengths_mm, energies.attenuation_per_mm, energies.weights, signal[rows], power[rows])
+        transmit(
+            shares, rows2[rows], columns2, energies.attenuation_per_mm, energies.weights, signal[rows], power[rows]
+        )
     return signal, power[::2, ::2].copy()

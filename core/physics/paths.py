@@ -1,7 +1,7 @@
 """Exact cone-beam path lengths through spheres, in the convention of `Geometry`.
 
 All is in the beam's frame: the source at the origin, then (along the columns, along the rows, towards the
-detector). A path is kept as the share of its ray that lies inside a body; `ray_lengths_mm` turns that into mm.
+detector). A path is kept as the share of its ray that lies inside a body.
 """
 
 import math
@@ -14,7 +14,7 @@ from tomobench.core.errors import InputError
 from tomobench.core.geometry import Geometry
 from tomobench.core.kernels import kernel
 
-BLOCK = 16
+BLOCK = 8
 """Spheres are drawn this many columns at a time, so the rows of `shares` need as many spare columns."""
 
 
@@ -35,7 +35,7 @@ def sphere_paths_mm(
     shares = np.zeros((1, shape[0], shape[1] + BLOCK), np.float32)
     layers = np.zeros(len(centres), np.int64)
     add_spheres(shares, layers, centres, radii, rows_mm, columns_mm, geometry.pitch_mm, geometry.sdd_mm)
-    return shares[0, :, :-BLOCK] * ray_lengths_mm(rows_mm, columns_mm, geometry.sdd_mm)
+    return shares[0, :, :-BLOCK] * np.sqrt(rows_mm[:, None] ** 2 + columns_mm**2 + geometry.sdd_mm**2, dtype=np.float32)
 
 
 def beam_axes(angle_deg: float) -> Floats:
@@ -46,10 +46,6 @@ def beam_axes(angle_deg: float) -> Floats:
 
 def to_beam_frame(xyz_mm: Floats, sad_mm: float, angle_deg: float) -> Floats:
     return np.asarray(xyz_mm @ beam_axes(angle_deg).T + (0, 0, sad_mm))
-
-
-def ray_lengths_mm(rows_mm: Floats, columns_mm: Floats, sdd_mm: float) -> Floats:
-    return np.sqrt(np.add.outer((rows_mm**2 + sdd_mm**2).astype(np.float32), (columns_mm**2).astype(np.float32)))
 
 
 @kernel
@@ -69,33 +65,35 @@ def add_spheres(
     the distance from the shadow's centre, which keeps single precision exact enough.
     """
     zero = np.float32(0)
+    lowest, highest = rows_mm[0] / sdd_mm, rows_mm[-1] / sdd_mm
+    slant = math.sqrt(1 + max(lowest**2, highest**2))
     for sphere in range(len(radii)):
         across, up, depth, radius = centres[sphere, 0], centres[sphere, 1], centres[sphere, 2], radii[sphere]
+        if max(lowest * depth - up, up - highest * depth) > slant * radius:
+            continue
         scale = depth / sdd_mm
         v0 = up / scale
         widening = sdd_mm * radius / (depth * (depth - radius))
         top, bottom = _span(v0, widening * (depth + abs(up)), rows_mm, pitch_mm)
-        if top >= bottom:
-            continue
         u0 = across / scale
         left, right = _span(u0, widening * (depth + abs(across)), columns_mm, pitch_mm)
-        if left >= right:
+        if left >= right or top >= bottom:
             continue
         r2, s2, ray2 = radius**2, scale**2, u0**2 + v0**2 + sdd_mm**2
         a = np.float32(r2 - s2 * (ray2 - u0**2))
         first_du, first_u = np.float32(columns_mm[left] - u0), np.float32(columns_mm[left])
         step, width = np.float32(pitch_mm), np.uint32((right - left + BLOCK - 1) // BLOCK * BLOCK)
-        for row in range(top, bottom):
+        layer, first = np.uint64(layers[sphere]), np.uint64(left)  # unsigned indices need no test for wrap-around
+        for row in range(np.uint64(top), np.uint64(bottom)):
             dv = rows_mm[row] - v0
             b = np.float32(2 * u0 * (r2 + s2 * v0 * dv))
             c = np.float32(r2 * (ray2 + dv * (2 * v0 + dv)) - s2 * dv**2 * (ray2 - v0**2))
             rest2 = np.float32(rows_mm[row] ** 2 + sdd_mm**2)
-            line = shares[layers[sphere], row, left:]
             for column in range(width):
                 offset = step * np.float32(np.int32(column))
                 du, u = first_du + offset, first_u + offset
                 root = np.sqrt(max((a * du + b) * du + c, zero))
-                line[column] += (root + root) / (u * u + rest2)
+                shares[layer, row, first + column] += (root + root) / (u * u + rest2)
 
 
 @kernel
