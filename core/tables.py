@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tomobench.core.arrays import Floats
+from tomobench.core.arrays import Floats, Mask
 from tomobench.core.errors import InputError
 from tomobench.core.settings import choices_hint
 
@@ -21,6 +21,8 @@ _MAX_TITLE_ROWS = 50
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_PRESENT = ("1", "true", "yes", "present", "positive", "abnormal", "diseased")
+_ABSENT = ("0", "false", "no", "absent", "negative", "normal", "healthy")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -39,6 +41,10 @@ class TextTable:
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
+
+    def subset(self, rows: Sequence[int]) -> "TextTable":
+        cells = {name: [column[row] for row in rows] for name, column in self.cells.items()}
+        return TextTable(self.path, [self.lines[row] for row in rows], cells, self.separator)
 
     def error(self, row: int, column: str, problem: str) -> InputError:
         """The error for one cell; `problem` continues the sentence and gives the fix."""
@@ -60,6 +66,14 @@ class TextTable:
                 raise self.error(cells.index(text), column, problem)
         self._refuse_thousands_marks(column, list(values))
         return np.array([values[text] for text in cells])
+
+    def truths(self, column: str) -> Mask:
+        """Whether a signal is present: 1 or 0, or words such as true and false."""
+        words = [re.sub("[.,]0+$", "", text.casefold()) for text in self._filled(column)]
+        for row, word in enumerate(words):
+            if word not in _PRESENT + _ABSENT:
+                raise self.error(row, column, "is neither 0 nor 1. Write 1 where the signal is present, else 0.")
+        return np.isin(words, _PRESENT)
 
     def _filled(self, column: str) -> Sequence[str]:
         if "" in self.cells[column]:
@@ -87,6 +101,7 @@ def read_table(
     optional: Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
     where: Mapping[str, str] | None = None,
+    may_be_empty: bool = False,
 ) -> TextTable:
     """Read the named columns. Letter case, spaces and punctuation in a heading do not matter.
 
@@ -109,7 +124,7 @@ def read_table(
                 f"and put quotes around a value that contains {separator!r}."
             )
         row.extend([""] * (len(header) - len(row)))
-    if not rows:
+    if not rows and not may_be_empty:
         raise InputError(f"{path} has headings but no rows. Is it the right file?")
     for name, value in where.items():
         rows = _selected(path, rows, places[name], name, value)

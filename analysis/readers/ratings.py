@@ -6,14 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tomobench.core.arrays import Floats, Mask
+from tomobench.core.arrays import Floats, Integers, Mask
 from tomobench.core.errors import InputError
 from tomobench.core.tables import TextTable, read_table
 
 MAX_CELLS = 50_000_000
 _ONLY_MODALITY = "all"
-_PRESENT = ("1", "true", "yes", "present", "positive", "abnormal", "diseased")
-_ABSENT = ("0", "false", "no", "absent", "negative", "normal", "healthy")
 
 
 @dataclass(frozen=True)
@@ -61,25 +59,20 @@ def read_ratings(
     return Ratings(modalities, readers, scores, truth)
 
 
-def _numbered(texts: list[str]) -> tuple[list[str], np.ndarray]:
+def _numbered(texts: list[str]) -> tuple[list[str], Integers]:
     names = sorted(set(texts))
     numbers = {name: number for number, name in enumerate(names)}
     return names, np.array([numbers[text] for text in texts])
 
 
-def _first_rows(keys: np.ndarray) -> np.ndarray:
+def _first_rows(keys: Integers) -> Integers:
     """For each row, the first row with the same key."""
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return first[inverse]
 
 
-def _truth(table: TextTable, first_of_case: np.ndarray) -> Mask:
-    texts = table.texts("truth")
-    words = {text: text.casefold().replace(",", ".").removesuffix(".00").removesuffix(".0") for text in set(texts)}
-    for row, text in enumerate(texts):
-        if words[text] not in _PRESENT + _ABSENT:
-            raise table.error(row, "truth", "is neither 0 nor 1. Write 1 where the signal is present, and 0 elsewhere.")
-    present = np.array([words[text] in _PRESENT for text in texts])
+def _truth(table: TextTable, first_of_case: Integers) -> Mask:
+    present = table.truths("truth")
     for other in np.flatnonzero(present != present[first_of_case])[:1]:
         raise table.error(
             int(other),

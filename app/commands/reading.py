@@ -14,18 +14,21 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 commands.add_typer(afc, name="afc")
 
+ColumnOption = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=HEADING", help="The table's heading for a column. Repeatable.")
+]
+WhereOption = Annotated[
+    list[str] | None, typer.Option(metavar="HEADING=VALUE", help="Keep only these rows of the table. Repeatable.")
+]
+
 
 @commands.command()
 def readers(
     scores: Annotated[
         Path, typer.Argument(metavar="SCORES.csv", help="Columns: reader, case, modality, truth, score.")
     ],
-    column: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=HEADING", help="The file's heading for a column. Repeatable.")
-    ] = None,
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="HEADING=VALUE", help="Keep only these rows. Repeatable.")
-    ] = None,
+    column: ColumnOption = None,
+    where: WhereOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Multi-reader multi-case AUC of ratings, with its U-statistic variance."""

@@ -1,3 +1,22 @@
+"""The live view."""
+
 import typer
 
+from tomobench.app.commands.afc import PortOption
+from tomobench.app.terminal import JsonOption, SessionArgument
+
 commands = typer.Typer()
+
+
+@commands.command()
+def watch(session: SessionArgument, port: PortOption = 8711, as_json: JsonOption = False) -> None:
+    """Follow a session in a browser, while it is acquired or afterwards. It only reads."""
+    from tomobench.core.system import lower_priority
+
+    lower_priority()  # first, since a thread keeps the priority that it was started with
+
+    from tomobench.app.web.server import serve
+    from tomobench.app.web.watch import watch_app
+    from tomobench.studies.watching import Watcher
+
+    serve(watch_app(Watcher(session)), port, as_json=as_json)

@@ -14,7 +14,12 @@ from tomobench.core.arrays import Floats, Pixels
 from tomobench.core.errors import InputError
 from tomobench.core.formats.stack import LazyPixels, Stack, lazy
 
-_CALIBRATION_WORDS = re.compile("dark|flat|flood|offset|gain|ofst")
+_KINDS = {"darks": re.compile("dark|(?<![a-z])(offset|ofst)"), "flats": re.compile("flat|flood|(?<![a-z])gain")}
+
+
+def kind_by_name(path: Path) -> str:
+    """`darks`, `flats` or `projections`, as far as a file's or folder's name tells."""
+    return next((kind for kind, words in _KINDS.items() if words.search(path.name.lower())), "projections")
 
 
 def stack_files(source: Path, paths: Sequence[Path], read: Callable[[Path], Stack]) -> Stack:
@@ -45,12 +50,12 @@ def stack_files(source: Path, paths: Sequence[Path], read: Callable[[Path], Stac
 
 
 def _refuse_mixed_kinds(source: Path, paths: Sequence[Path]) -> None:
-    examples = {tuple(_CALIBRATION_WORDS.findall(path.name.lower())): path for path in paths}
+    examples = {kind_by_name(path): path for path in paths}
     if len(examples) > 1:
-        names = " and ".join(path.name for path in list(examples.values())[:3])
+        names = " and ".join(path.name for path in examples.values())
         raise InputError(
             f"{source} seems to mix projections, darks and flats ({names}). Pick one kind with a pattern such as "
-            '"scan/proj_*.tif", or give each kind to tomobench import.'
+            '"scan/proj_*.tif", or let tomobench import sort them.'
         )
 
 

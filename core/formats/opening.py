@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tomobench.core.errors import InputError
 from tomobench.core.formats.flat import RAW_ADVICE, RawLayout, read_raw
-from tomobench.core.formats.folders import stack_files
+from tomobench.core.formats.folders import kind_by_name, stack_files
 from tomobench.core.formats.stack import Stack, refusing_damage
 
 _SUFFIXES = {
@@ -44,6 +44,20 @@ def read_stack(source: str | Path | Sequence[Path], *, raw: RawLayout | None = N
     return _read_many(source[0].parent, source, raw, depth=0)
 
 
+def sorted_by_kind(sources: Sequence[Path]) -> dict[str, list[Path]]:
+    """The `projections`, `darks` and `flats` among some paths or in one folder, going by their names."""
+    files, subfolders = _contents(sources[0]) if len(sources) == 1 and sources[0].is_dir() else (sources, [])
+    kinds: dict[str, list[Path]] = {"projections": [], "darks": [], "flats": []}
+    for path in files:
+        kinds[kind_by_name(path)].append(path)
+    has_loose_projections = bool(kinds["projections"])
+    for path in subfolders:
+        if kind_by_name(path) != "projections" or not has_loose_projections:
+            kinds[kind_by_name(path)].append(path)
+    is_mixed = kinds["projections"] and (kinds["darks"] or kinds["flats"])
+    return kinds if is_mixed else {"projections": list(sources), "darks": [], "flats": []}
+
+
 def _read(path: Path, raw: RawLayout | None, *, depth: int) -> Stack:
     # Unlike Path.is_dir and Path.exists, these take a name that Windows forbids as simply not there.
     if os.path.isdir(path):  # noqa: PTH112
@@ -69,23 +83,26 @@ def _read_many(source: Path, paths: Iterable[Path], raw: RawLayout | None, *, de
 
 
 def _images_in(folder: Path, depth: int) -> list[Path]:
-    """Its image files, or else its folders. Notes, spreadsheets and hidden files are passed over."""
-    visible = [path for path in folder.iterdir() if not path.name.startswith(".") and path.name != "DICOMDIR"]
-    by_format: dict[str, list[Path]] = {}
-    for path in visible:
-        if path.is_file() and (name := _format_of(path)):
-            by_format.setdefault(name, []).append(path)
-    if len(by_format) > 1:
-        examples = [min(paths) for paths in by_format.values()]
+    """Its image files, or else its folders."""
+    files, subfolders = _contents(folder)
+    examples = {name: path for path, name in files.items()}
+    if len(examples) > 1:
+        names = [path.name for path in examples.values()]
         raise InputError(
-            f"{folder} holds images in several formats ({', '.join(path.name for path in examples)}). "
-            f'Pick one with a pattern, as in "{folder / "*"}{examples[0].suffix}".'
+            f"{folder} holds images in several formats ({', '.join(names)}). "
+            f'Pick one with a pattern, as in "{folder / "*"}{Path(names[0]).suffix}".'
         )
-    subfolders = [path for path in visible if path.is_dir()] if depth < _MAX_FOLDER_DEPTH - 1 else []
-    found = next(iter(by_format.values()), subfolders)
+    found = list(files) or (subfolders if depth < _MAX_FOLDER_DEPTH else [])
     if not found:
         raise InputError(f"{folder} holds no image files. Give a folder with any of: {', '.join(_FORMATS)}.")
     return found
+
+
+def _contents(folder: Path) -> tuple[dict[Path, str], list[Path]]:
+    """The format of each image file, and the folders. Notes, spreadsheets and hidden files are passed over."""
+    visible = sorted(path for path in folder.iterdir() if not path.name.startswith(".") and path.name != "DICOMDIR")
+    files = {path: name for path in visible if path.is_file() and (name := _format_of(path))}
+    return files, [path for path in visible if path.is_dir()]
 
 
 def _format_of(path: Path) -> str | None:
