@@ -32,6 +32,8 @@ class Images:
     """At the phantom's entrance, for all the views of one realization."""
     phantom: str | None = None
     simulated: bool = False
+    from_counts: bool = False
+    """We took the logarithm, so exp(-image) is in proportion to the panel's signal."""
 
     def realization(self, index: int) -> Floats:
         """All the views of one realization, `[view, row, column]`."""

@@ -18,7 +18,7 @@ from tomobench.core.settings import validated
 
 def session_images(session: Session) -> dict[str, Images]:
     """Every series that has a whole realization so far. A realization with a view missing is left out."""
-    found = {name: _images(session, series) for name, series in session.series.items() if len(series.projections)}
+    found = {name: series_images(session, series) for name, series in session.series.items() if len(series.projections)}
     if not found:
         raise InputError(f"{session.folder} has no whole realization yet. Finish it with tomobench resume.")
     return found
@@ -41,7 +41,8 @@ def stored_frame(series: Series, slot: int) -> Frame:
     return Frame(series.read(slot), float(series.rows["time_s"][slot]), float(series.rows["air_kerma_ugy"][slot]))
 
 
-def _images(session: Session, series: Series) -> Images:
+def series_images(session: Session, series: Series) -> Images:
+    """The whole realizations of one series. Darks and flats are read when the first image is."""
     header, layout, slots = session.header, series.layout, series.projections
     correction, building = cache(lambda: series_correction(session, series)), Lock()
 
@@ -68,4 +69,5 @@ def _images(session: Session, series: Series) -> Images:
         air_kerma_ugy=None if math.isnan(kerma_ugy) else kerma_ugy,
         phantom=layout.phantom,
         simulated=header.simulated,
+        from_counts=not header.line_integrals,
     )

@@ -82,4 +82,6 @@ def _file_images(stack: Stack, name: str, first_axis: Literal["realization", "vi
         (Frame(np.asarray(one)) for one in (() if frames is None else frames)) for frames in (stack.darks, stack.flats)
     )
     correction = Correction(darks, flats)
-    return replace(described, read=lambda *index: correction.line_integrals(Frame(images.read(*index))))
+    return replace(
+        described, from_counts=True, read=lambda *index: correction.line_integrals(Frame(images.read(*index)))
+    )

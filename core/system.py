@@ -1,4 +1,4 @@
-"""The file operations that differ between POSIX and Windows."""
+"""The operations that differ between POSIX and Windows."""
 
 import os
 import sys
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO
 
 if sys.platform == "win32":
+    import ctypes
     import msvcrt
 
     # Windows enforces locks on reads too, so take one byte that no file of ours reaches.
@@ -22,6 +23,11 @@ if sys.platform == "win32":
 
     def sync_folder(folder: Path) -> None:
         """NTFS journals a rename by itself."""
+
+    def lower_priority() -> None:
+        """Give way to every other process, for good."""
+        this_process, idle_class = ctypes.c_void_p(-1), 0x40
+        ctypes.windll.kernel32.SetPriorityClass(this_process, idle_class)
 
 else:
     import fcntl
@@ -41,6 +47,10 @@ else:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+    def lower_priority() -> None:
+        """Give way to every other process, for good."""
+        os.nice(19)
 
 
 def reserve(file: IO[bytes]) -> None:

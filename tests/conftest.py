@@ -3,6 +3,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import h5py
 import pytest
 from hypothesis import settings
 
@@ -51,3 +52,25 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Overrides that cut a Park protocol down to a fraction of a second."""
+    crop = {"rows": 16, "columns": 24}
+    return {"stirs": 2, "crop": crop, "darks": 2, "flats": 2, "calibration_shots": 1, "warm_up.0.shots": 1}
+
+
+@pytest.fixture(scope="session")
+def good_frames():
+    """The pixels of a session's good darks, flats and projections, as stock h5py gives them, by series."""
+
+    def read(folder):
+        frames = {}
+        for path in sorted(Path(folder).glob("*.h5")):
+            with h5py.File(path) as file:
+                detector = file["entry/instrument/detector"]
+                frames[path.stem] = detector["data"][()][detector["image_key"][()] != 3].tolist()
+        return frames
+
+    return read

@@ -13,17 +13,22 @@ JOURNAL = "journal.jsonl"
 Entry: TypeAlias = dict[str, Any]
 
 
-def read_journal(folder: Path) -> list[Entry]:
-    """Every whole entry. A last line that a crash cut short was never acknowledged, and is left out."""
-    entries = []
-    for number, line in enumerate((folder / JOURNAL).read_bytes().split(b"\n")[:-1], start=1):
+def read_journal(folder: Path, known: list[Entry], known_bytes: int) -> tuple[list[Entry], int]:
+    """Every whole entry, and their length. A last line that a crash cut short was never acknowledged."""
+    entries = known.copy()
+    with (folder / JOURNAL).open("rb") as file:
+        file.seek(known_bytes)
+        *lines, _ = file.read().split(b"\n")
+    for line in lines:
         try:
             entry = json.loads(line)
             entry["event"]
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{folder / JOURNAL}: line {number} is damaged. Restore it from a copy.") from None
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise InputError(
+                f"{folder / JOURNAL}: line {len(entries) + 1} is damaged. Restore it from a copy."
+            ) from None
         entries.append(entry)
-    return entries
+    return entries, known_bytes + sum(map(len, lines)) + len(lines)
 
 
 class Journal:

@@ -62,16 +62,17 @@ def write_structure(path: Path, header: Header, layout: SeriesLayout, slots: int
             column = file.create_dataset(place, data=np.full(slots, INVALID_KEY * (name == "image_key"), ROW[name]))
             if unit := _UNITS.get(name.rpartition("_")[2]):
                 column.attrs["units"] = unit
-        linked = [_COLUMNS["image_key"], _COLUMNS["angle_deg"]]
+        shape = (slots, *header.frame_shape)
         if layout.host is None:
             early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
             early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-            file.create_dataset(PIXELS, (slots, *header.frame_shape), header.dtype, dcpl=early, fill_time="never")
-            linked.append(PIXELS)
+            file.create_dataset(PIXELS, shape, header.dtype, dcpl=early, fill_time="never")
         else:
-            for place in (PIXELS, "/entry/data/data"):
-                file[place] = h5py.ExternalLink(f"{layout.host}.h5", PIXELS)
-        for place in linked:
+            # Not an external link, which some NeXus tools look for in the working folder.
+            view = h5py.VirtualLayout(shape, header.dtype)
+            view[:] = h5py.VirtualSource(f"{layout.host}.h5", PIXELS, shape)[:slots]
+            file.create_virtual_dataset(PIXELS, view)
+        for place in (PIXELS, _COLUMNS["image_key"], _COLUMNS["angle_deg"]):
             file[place].attrs["target"] = place
             file[f"/entry/data/{place.rpartition('/')[2]}"] = file[place]
 

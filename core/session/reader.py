@@ -72,6 +72,7 @@ class Session:
     folder: Path
     header: Header
     journal: list[Entry]
+    journal_bytes: int
 
     def events(self, event: str) -> list[Entry]:
         return [entry for entry in self.journal if entry["event"] == event]
@@ -127,11 +128,12 @@ def is_session(path: str | Path) -> bool:
     return (Path(path) / JOURNAL).is_file()
 
 
-def open_session(folder: str | Path) -> Session:
+def open_session(folder: str | Path, earlier: Session | None = None) -> Session:
+    """`earlier` is the same session as opened before, whose part of the journal need not be read again."""
     folder = Path(folder)
     if not is_session(folder):
         raise InputError(f"{folder} is not a session: it has no {JOURNAL}. Give the folder that run or import made.")
-    journal = read_journal(folder)
+    journal, length = read_journal(folder, *((earlier.journal, earlier.journal_bytes) if earlier else ([], 0)))
     if not journal:
         raise InputError(f"The run in {folder} ended before it began, and exposed nothing. Run it again.")
-    return Session(folder, Header.from_table(journal[0].get("header", {}), str(folder)), journal)
+    return Session(folder, Header.from_table(journal[0].get("header", {}), str(folder)), journal, length)
