@@ -29,9 +29,10 @@ class SimulatedOperator(TerminalOperator):
                 world.sample.rearrange()
             case "set", technique:
                 world.console = tuple(map(float, technique))
-            case "expose", (kv, ma, ms):
-                world.tube.switch_on(float(kv), float(ma), duration_s=float(ms) / 1000)
-                world.clock.sleep(float(ms) / 1000 + _REACTION_S)
+            case "expose", asked:
+                kv, ma, ms = world.console or map(float, asked)  # the button fires whatever the console is set to
+                world.tube.switch_on(kv, ma, duration_s=ms / 1000)
+                world.clock.sleep(ms / 1000 + _REACTION_S)
             case "acquire", _:
                 world.acquire_pressed_s = world.clock.now()
                 world.clock.sleep(_REACTION_S)

@@ -39,6 +39,7 @@ class _ExportPort:
     def __init__(self, file: os.PathLike[str], settings: CsvProbeSettings) -> None:
         self._file, self._unit = file, settings.unit
         self._columns = {"dose": settings.column} | ({} if settings.unit else {"unit": settings.unit_column})
+        self._old: list[str] = []
         if not Path(file).parent.is_dir():
             raise InputError(f"{_DEVICE}: the folder of {Path(file)} does not exist. Correct file in the bench file.")
 
@@ -46,9 +47,17 @@ class _ExportPort:
         path = Path(self._file)
         return path.stat().st_size if path.is_file() else 0
 
-    def rows(self) -> int:
-        """A program may not create the file until it has a reading."""
-        return len(self._table()) if self.size() else 0
+    def pass_over_all(self) -> None:
+        self._old = self._readings()
+
+    def new_rows(self) -> int:
+        readings = self._readings()
+        if readings[: len(self._old)] != self._old:
+            raise ExposureSpoiled(
+                f"{_DEVICE}: the file's earlier rows changed. Have the program add each reading at the end, with no "
+                "total or summary below it."
+            )
+        return len(readings) - len(self._old)
 
     def last_ugy(self) -> float:
         table = self._table()
@@ -67,6 +76,10 @@ class _ExportPort:
     def close(self) -> None:
         """The file is open only while it is read."""
 
+    def _readings(self) -> list[str]:
+        """A program may not create the file until it has one."""
+        return list(self._table().cells["dose"]) if self.size() else []
+
     def _table(self) -> TextTable:
         try:
             return read_table(Path(self._file), list(self._columns), columns=self._columns, may_be_empty=True)
@@ -80,7 +93,6 @@ class _ExportPort:
 class CsvProbe(Probe[CsvProbeSettings]):
     settings_type = CsvProbeSettings
     _port: _ExportPort
-    _rows_before = 0
 
     def connect(self) -> str:
         self._port = self.wiring.port("file", self._open)
@@ -88,7 +100,7 @@ class CsvProbe(Probe[CsvProbeSettings]):
         return f"CSV export, column {self.settings.column}"
 
     def start(self) -> None:
-        self._rows_before = self._port.rows()
+        self._port.pass_over_all()
 
     def read_ugy(self) -> float:
         # The whole delay, since the first row to come may belong to an earlier shot, such as a warm-up.
@@ -112,7 +124,7 @@ class CsvProbe(Probe[CsvProbeSettings]):
             size = self._port.size()
             self.clock.sleep(_QUIET_S)
             if self._port.size() == size:
-                return self._port.rows() - self._rows_before
+                return self._port.new_rows()
         raise DeviceError(f"{_DEVICE}: the file keeps growing. Set the program to add one row for each exposure.")
 
 

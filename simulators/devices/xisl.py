@@ -1,7 +1,6 @@
 """A PerkinElmer panel behind the C functions of XISL. Calls arrive through ctypes, as they would at the library."""
 
 import ctypes
-import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -31,13 +30,14 @@ _FILL_ONCE, _RING = 0x2, 0x100
 _FRAME_TIMES_S = (READOUT_S, 0.2, 0.4, 0.6, 0.8, 1.0, 1.5, 2.0)
 
 _Handler = Callable[..., int | None]
+_EXPORTS: dict[str, tuple[_Handler, list[str], bool]] = {}
 
 
 def _exported(name: str, arguments: str, *, when_idle: bool = False) -> Callable[[_Handler], _Handler]:
     """Mark a method as `Acquisition_<name>`. It does not get the handle, and returns an error code or nothing."""
 
     def mark(method: _Handler) -> _Handler:
-        vars(method)["export"] = name, arguments.split(), when_idle
+        _EXPORTS[f"Acquisition_{name}"] = method, arguments.split(), when_idle
         return method
 
     return mark
@@ -71,9 +71,7 @@ class SimulatedXisl(SimulatedPanel):
     def stand_in(self, kind: str) -> Any:
         if kind != "library":
             return super().stand_in(kind)
-        marked = [method for method in vars(SimulatedXisl).values() if inspect.isfunction(method) and vars(method)]
-        exports = [(method, *vars(method)["export"]) for method in marked]
-        return SimpleNamespace(**{f"Acquisition_{name}": self._c_function(one, *how) for one, name, *how in exports})
+        return SimpleNamespace(**{name: self._c_function(*export) for name, export in _EXPORTS.items()})
 
     def _c_function(self, method: _Handler, kinds: list[str], when_idle: bool) -> Any:
         def answer(*arguments: Any) -> int:

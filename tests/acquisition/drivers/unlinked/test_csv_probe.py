@@ -87,6 +87,16 @@ def test_what_would_need_a_guess_stops_the_run(reading, before, added, message):
     assert not isinstance(caught.value, ExposureSpoiled)
 
 
+@pytest.mark.parametrize(("before", "after"), [("1\n2\n", "3\n1\n2\n"), ("1\n2\n3\n", "1\n2\n4\n7\n")])
+def test_newest_first_or_a_total_at_the_end_is_no_reading(station, tmp_path, before, after):
+    path = tmp_path / "export.csv"
+    path.write_text(f"dose\n{before}")
+    probe = station("probe", "csv", real=True, file=str(path), unit="uGy").start().driver
+    path.write_text(f"dose\n{after}")
+    with pytest.raises(ExposureSpoiled, match="earlier rows changed"):
+        probe.read_ugy()
+
+
 def test_bad_settings(station, tmp_path):
     with pytest.raises(InputError, match="file is missing from the bench file"):
         station("probe", "csv", real=True).start()
