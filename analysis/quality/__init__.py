@@ -1,6 +1,5 @@
 """Measured image quality: NPS, MTF, NEQ and DQE."""
 
-from tomobench.analysis.quality.nps import noise_power_spectrum, volume_noise_power_spectrum
-from tomobench.analysis.quality.spectrum import NoiseSpectrum, PowerLaw, Profile
+import lazy_loader
 
-__all__ = ["NoiseSpectrum", "PowerLaw", "Profile", "noise_power_spectrum", "volume_noise_power_spectrum"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,12 +8,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy import fft
 
-from tomobench.analysis.images import ImageSource, images_from_array
+from tomobench.analysis.images import ImageSource
 from tomobench.analysis.quality.periodogram import Periodogram
-from tomobench.analysis.quality.sampling import checked_spacing, mean_image
+from tomobench.analysis.quality.sampling import checked_pitch, mean_image
 from tomobench.analysis.quality.spectrum import NoiseSpectrum, Window
 from tomobench.analysis.sources import load_images
-from tomobench.core.arrays import Floats, Pixels
+from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
 from tomobench.core.progress import Progress, silent
 from tomobench.core.threads import thread_map
@@ -44,24 +44,24 @@ def noise_power_spectrum(
     """
     found = load_images(images, pitch_mm=pitch_mm)
     realizations, views, *shape = found.shape
-    spacing_mm = checked_spacing(found.pitch_mm, found.name, "--pitch-mm")
+    spacing_mm = checked_pitch(found)
     if realizations == 1:
         return _measure(lambda i, _: found.read(0, i), views, 1, shape, spacing_mm, region, window, progress)
     return _measure(found.read, realizations, views, shape, spacing_mm, region, window, progress)
 
 
 def volume_noise_power_spectrum(
-    volumes: Pixels,
+    volumes: ImageSource,
     *,
-    voxel_mm: float,
+    voxel_mm: float | None = None,
     region: RegionSize = None,
     window: Window | Literal["auto"] = "auto",
     progress: Progress = silent,
 ) -> NoiseSpectrum:
     """The 3D NPS of `[realization, z, y, x]`, or of one volume. Otherwise as `noise_power_spectrum`."""
-    found = images_from_array(volumes, name="volumes", first_axis="view")
+    found = load_images(volumes, pitch_mm=voxel_mm, first_axis="view")
     count, *shape = found.shape
-    spacing_mm = checked_spacing(voxel_mm, found.name, "--voxel-mm")
+    spacing_mm = checked_pitch(found)
     return _measure(lambda i, _: found.realization(i), count, 1, shape, spacing_mm, region, window, progress)
 
 

@@ -4,17 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tomobench.analysis.images import Images
 from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
 from tomobench.core.threads import core_count, thread_map
 
 
-def checked_spacing(spacing_mm: float | None, name: str, option: str) -> float:
-    if spacing_mm is None:
-        raise InputError(f"{name} does not say how far apart its pixels are. Give {option}.")
-    if not 1e-6 <= spacing_mm <= 1e3:
-        raise InputError(f"{option} must be between 0.000001 and 1000 mm, not {spacing_mm}.")
-    return spacing_mm
+def checked_pitch(images: Images) -> float:
+    if images.pitch_mm is None:
+        raise InputError(f"{images.name} does not say how far apart its pixels are. Give --pitch-mm.")
+    if not 1e-6 <= images.pitch_mm <= 1e3:
+        raise InputError(f"The pitch must be between 0.000001 and 1000 mm, not {images.pitch_mm}.")
+    return images.pitch_mm
 
 
 def mean_image(read: Callable[[int], Floats], count: int) -> Floats:

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from tomobench.core.arrays import Floats, Integers, Mask
+from tomobench.core.arrays import Floats, Mask
 from tomobench.core.errors import InputError
 
 Window: TypeAlias = Literal["none", "hann"]
@@ -73,7 +73,7 @@ class NoiseSpectrum:
         """The mean over rings, or over shells in 3D."""
         return self._profile(*self._ring_means())
 
-    def axial(self, axis: int) -> Profile:
+    def axial(self, axis: int, *, merged_bins: int = 1) -> Profile:
         """The mean near one frequency axis: seven lines on each side, binned by their distance from the origin.
 
         The axis itself is left out, since line noise gathers there.
@@ -82,7 +82,8 @@ class NoiseSpectrum:
         lines = list(np.meshgrid(*(np.abs(np.fft.fftfreq(n, 1 / n)).round() for n in self.nps.shape), indexing="ij"))
         along = lines.pop(axis)
         across = np.max(lines, axis=0)
-        return self._profile(*self._ring_means((across >= 1) & (across <= np.minimum(_AXIAL_LINES, along))))
+        cells = (across >= 1) & (across <= np.minimum(_AXIAL_LINES, along))
+        return self._profile(*self._ring_means(cells, merged_bins))
 
     def power_law(self, band_per_mm: tuple[float, float] | None = None) -> PowerLaw:
         """A straight line through the radial profile on log-log axes.
@@ -118,16 +119,13 @@ class NoiseSpectrum:
     def _profile(self, frequency: Floats, means: Floats) -> Profile:
         return Profile(frequency, self.batch_shares @ means, self.standard_error(means))
 
-    def _ring_means(self, cells: Mask | None = None) -> tuple[Floats, Floats]:
+    def _ring_means(self, cells: Mask | bool = True, merged_bins: int = 1) -> tuple[Floats, Floats]:
         """The frequency of each ring that holds any of `cells`, and its mean in each batch."""
         side = min(self.nps.shape)
         step = 1 / (side * self.spacing_mm)
-        radius = np.sqrt(sum(f**2 for f in np.ix_(*self.frequencies_per_mm)))
-        ring: Integers = np.rint(radius / step).astype(np.intp)
-        ring[ring > side // 2] = 0
-        if cells is not None:
-            ring[~cells] = 0
-        counts = np.bincount(ring.ravel())
+        radius = np.rint(np.sqrt(sum(f**2 for f in np.ix_(*self.frequencies_per_mm))) / step)
+        ring = np.where(cells & (radius <= side // 2), np.ceil(radius / merged_bins), 0).astype(np.intp).ravel()
+        counts = np.bincount(ring)
         used = np.flatnonzero(counts[1:]) + 1
-        sums = np.array([np.bincount(ring.ravel(), batch.ravel())[used] for batch in self.batches])
-        return used * step, sums / counts[used]
+        means = np.array([np.bincount(ring, one.ravel())[used] for one in (radius, *self.batches)]) / counts[used]
+        return means[0] * step, means[1:]

@@ -1,6 +1,19 @@
-from .backprojection import fdk as fdk
-from .filtering import Filter as Filter
-from .orbit import Orbit as Orbit
-from .scan import Grid as Grid
-from .scan import Scan as Scan
-from .scan import load_scan as load_scan
+from .alignment import AxisEstimate, estimate_axis
+from .backprojection import fdk
+from .filtering import Filter
+from .orbit import Orbit
+from .pipeline import Reconstruction, reconstruct
+from .scan import Grid, Scan, load_scan
+
+__all__ = [
+    "AxisEstimate",
+    "Filter",
+    "Grid",
+    "Orbit",
+    "Reconstruction",
+    "Scan",
+    "estimate_axis",
+    "fdk",
+    "load_scan",
+    "reconstruct",
+]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from tomobench.core.threads import core_count, thread_map
 
 _FILTERED_BYTES = 24 * 2**20
 _ROWS_AT_ONCE = 64  # their transforms stay in the cache
-_TILE_VOXELS = 2**16
+_TILE_VOXELS = 2**17
 _TASKS_PER_CORE = 4
 
 
@@ -54,12 +54,22 @@ def fdk(
     return [volume.finished() for volume in volumes]
 
 
+@cache
+def load_kernels() -> None:
+    """Compile the kernels, or fetch them from disk, so that a timing can leave that out."""
+    blank = np.zeros((2, 2), np.float32)
+    scan = Scan(lambda _: blank, (2, 2), np.array([0.0, 90.0]), Geometry(sad_mm=10, sdd_mm=10, pitch_mm=1))
+    fdk(scan, [scan.grid()])
+
+
 def check_grid(scan: Scan, grid: Grid) -> None:
     if grid.radius_mm > 0.95 * scan.geometry.sad_mm:
         raise InputError(
             f"The volume reaches {grid.radius_mm:.4g} mm from the axis, and the source circles at "
             f"{scan.geometry.sad_mm:g} mm. Make the volume smaller, and check that all lengths are in mm."
         )
+    if scan.frame_shape[1] < 2:
+        raise InputError("The views are one column wide. Give them as [view, row, column].")
     if scan.frame_shape[0] == 1 and grid.shape[0] > 1:
         raise InputError(f"A sinogram of one row gives one slice. Use the shape 1,{grid.shape[1]},{grid.shape[2]}.")
 

@@ -38,7 +38,8 @@ class RowFilter:
         left_mm, right_mm = -across_mm[0], across_mm[-1]
         displaced = abs(geometry.column_offset_mm) > _HALF_FAN_OFFSET * (left_mm + right_mm)
         if scan.orbit.full_turn and displaced and min(left_mm, right_mm) > 0:
-            weights *= _half_fan_weights(across_mm if right_mm > left_mm else -across_mm, min(left_mm, right_mm))
+            from_near_side_mm = across_mm + left_mm if right_mm > left_mm else right_mm - across_mm
+            weights *= 2 * smooth_rise(from_near_side_mm, 2 * min(left_mm, right_mm))  # opposed rays add up to 2
             added = round(abs(right_mm - left_mm) / geometry.pitch_mm)
             self._added = (added, 0) if right_mm > left_mm else (0, added)
         self._weights = weights.astype(np.float32)
@@ -80,12 +81,6 @@ class RowFilter:
         outward = np.arange(1, min(columns, reach) + 1, dtype=np.float32)
         cylinder = np.sqrt(np.maximum(height - outward * (fall + curvature * outward), 0))
         return np.asarray(cylinder * smooth_rise(columns - outward, columns / 2).astype(np.float32))
-
-
-def _half_fan_weights(across_mm: Floats, overlap_mm: float) -> Floats:
-    """From 0 at the near side, through 1 on the central ray, to 2 beyond the overlap. Opposed rays add up to 2."""
-    seen, opposed = (smooth_rise(overlap_mm + side, overlap_mm) for side in (across_mm, -across_mm))
-    return 2 * seen / (seen + opposed)
 
 
 @lru_cache(maxsize=64)

@@ -8,17 +8,21 @@ column are as in `vector_step`. Indices are unsigned where it matters, which spa
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, int32, int64, uint64
+from numba import float32, int32, int64, njit, uint32, uint64
 
 from tomobench.analysis.reconstruction.vector_step import FRACTION_BITS, NATIVE_LANES, PAIR, add_register
-from tomobench.core.arrays import Floats
+from tomobench.core.arrays import Floats, Integers
 from tomobench.core.kernels import kernel
 
 LANES = NATIVE_LANES or 8
 MOST_LOADS = 3
-SHORTEST_RUN = 3  # fewer voxels along z than this are quicker one by one
+SHORTEST_RUN = 4  # thinner slabs are quicker slice by slice
 _WIDEST_BLENDED_STEP = 8 * PAIR
+_COLUMN, _LEFT, _RIGHT, _POSITION, _STEP, _ODD_WEIGHT = range(6)
 _FAR = 2.0**48  # a position beyond any detector, yet safe to multiply by a count of voxels
+
+# A call for each line of voxels would cost as much as a short line.
+_inlined = njit(forceinline=True, fastmath={"contract"}, error_model="numpy")
 
 
 class Optics(NamedTuple):
@@ -40,39 +44,43 @@ class Optics(NamedTuple):
 @kernel
 def store_rows(view: Floats, lines: Floats, first_pair: int) -> None:
     """Put `lines[row, column]` in `view[column, even or odd, pair]`."""
-    pairs, start = lines.shape[0] // 2, uint64(first_pair)
-    for column in range(lines.shape[1]):
-        for pair in range(pairs):
-            view[column, 0, start + uint64(pair)] = lines[2 * pair, column]
-            view[column, 1, start + uint64(pair)] = lines[2 * pair + 1, column]
-        if lines.shape[0] % 2:
-            view[column, 0, start + uint64(pairs)] = lines[2 * pairs, column]
+    rows, columns, start = uint64(lines.shape[0]), uint64(lines.shape[1]), uint64(first_pair)
+    # By way of a copy with an odd row length: going down a column of `lines` would hit one set of the cache.
+    staged = np.zeros((rows + uint64(1), columns | uint64(17)), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            staged[row, column] = lines[row, column]
+    for column in range(columns):
+        for pair in range((rows + uint64(1)) >> uint64(1)):
+            view[column, 0, start + pair] = staged[pair + pair, column]
+            view[column, 1, start + pair] = staged[pair + pair + uint64(1), column]
 
 
 @kernel
 def add_views(
-    sums: Floats, starts: Floats, places_mm: Floats, depth: int, views: Floats, angles_rad: Floats, optics: Optics,
+    sums: Floats, starts: Integers, places_mm: Floats, depth: int, views: Floats, angles_rad: Floats, optics: Optics,
     vector: bool,
 ) -> None:  # fmt: skip
     """Add `views` to one tile: the lines `sums[start : start + depth]`, which stand at `places_mm[(x, y), line]`."""
     data, half = views.reshape(-1), views.shape[3]
     blended = np.empty(2 * half, np.float32)
-    shadows = np.empty((5, len(starts)), np.float32)
+    shadows, pairs = np.empty((6, len(starts)), np.float32), np.empty((2, len(starts)), np.uint32)
     lowest, highest = optics.lowest, optics.highest
     for view in range(len(angles_rad)):
         _cast_shadows(shadows, places_mm, angles_rad[view], optics)
+        if depth < SHORTEST_RUN or optics.voxel_step > _WIDEST_BLENDED_STEP:
+            _add_by_slice(sums, starts, depth, views[view], shadows, pairs, optics)
+            continue
         for line in range(len(starts)):
-            left, right = shadows[1, line], shadows[2, line]
-            if left + right == 0:
-                continue
-            column = (view * views.shape[1] + int64(shadows[0, line])) * 2 * half
-            position, step = int64(shadows[3, line]), int64(shadows[4, line])
+            left, right = shadows[_LEFT, line], shadows[_RIGHT, line]
+            position, step = int64(shadows[_POSITION, line]), int64(shadows[_STEP, line])
             first, stop = 0, depth
             if position < lowest or position + (depth - 1) * step > highest:
                 first, stop = max(0, -((position - lowest) // step)), min(depth, (highest - position) // step + 1)
-            if stop - first < SHORTEST_RUN or step > _WIDEST_BLENDED_STEP:
-                _add_singly(sums, starts[line], first, stop, data, column, half, position, step, left, right)
-            elif vector and (LANES - 1) * step <= (MOST_LOADS * LANES - 1) * PAIR:
+            if left + right == 0 or stop <= first:
+                continue
+            column = (view * views.shape[1] + int64(shadows[_COLUMN, line])) * 2 * half
+            if vector and (LANES - 1) * step <= (MOST_LOADS * LANES - 1) * PAIR:
                 _add_by_register(sums, starts[line], first, stop, data, column, half, position, step, left, right)
             else:
                 _add_portably(sums, starts[line], first, stop, data, column, half, position, step, left, right, blended)
@@ -85,24 +93,46 @@ def _cast_shadows(shadows: Floats, places_mm: Floats, angle_rad: float, optics: 
     for line in range(places_mm.shape[1]):
         x, y = places_mm[0, line], places_mm[1, line]
         scale = sad / (sad - x * sin + y * cos)
-        column = float32(optics.central_column) + float32(optics.columns_per_mm) * scale * (x * cos + y * sin)
-        weight = scale * scale if (column >= 0) & (column <= float32(optics.last_column)) else float32(0)
+        landing = float32(optics.central_column) + float32(optics.columns_per_mm) * scale * (x * cos + y * sin)
+        column = min(max(landing, float32(0)), float32(optics.last_column))
+        weight = scale * scale if column == landing else float32(0)
         position = float32(optics.central_position) + float32(optics.first_voxel_position) * scale
-        shadows[0, line] = np.floor(column)
-        shadows[2, line] = weight * (column - np.floor(column))
-        shadows[1, line] = weight - weight * (column - np.floor(column))
-        shadows[3, line] = min(max(position, float32(-_FAR)), float32(_FAR))
-        shadows[4, line] = min(max(float32(optics.voxel_step) * scale, float32(1)), float32(_FAR))
+        shadows[_COLUMN, line] = np.floor(column)
+        shadows[_RIGHT, line] = weight * (column - np.floor(column))
+        shadows[_LEFT, line] = weight - weight * (column - np.floor(column))
+        shadows[_POSITION, line] = min(max(position, float32(-_FAR)), float32(_FAR))
+        shadows[_STEP, line] = min(max(float32(optics.voxel_step) * scale, float32(1)), float32(_FAR))
 
 
 @kernel
+def _add_by_slice(
+    sums: Floats, starts: Integers, depth: int, view: Floats, shadows: Floats, pairs: Integers, optics: Optics
+) -> None:
+    """Across the lines instead of along them, for single slices and for voxels that lie many rows apart."""
+    data, half = view.reshape(-1), int32(view.shape[2])
+    beside = uint64(2 * half)
+    for z in range(depth):
+        for line in range(len(starts)):
+            position = shadows[_POSITION, line] + float32(z) * shadows[_STEP, line]
+            pair = min(max(position, float32(optics.lowest)), float32(optics.highest)) * float32(1 / PAIR)
+            column, nearest = int32(shadows[_COLUMN, line]) * 2 * half, int32(pair + float32(0.5))
+            pairs[0, line], pairs[1, line] = column + nearest, column + half + int32(pair)
+            shadows[_ODD_WEIGHT, line] = float32(2) * abs(pair - float32(nearest))
+        for line in range(len(starts)):
+            left, right, even, odd = shadows[_LEFT, line], shadows[_RIGHT, line], pairs[0, line], pairs[1, line]
+            even_value = left * data[even] + right * data[even + beside]
+            odd_value = left * data[odd] + right * data[odd + beside]
+            sums[uint64(starts[line] + z)] += even_value + shadows[_ODD_WEIGHT, line] * (odd_value - even_value)
+
+
+@_inlined
 def _add_by_register(
     sums: Floats, at: int, first: int, stop: int, data: Floats, column: int, half: int, position: int, step: int,
     left: float, right: float,
 ) -> None:  # fmt: skip
     """Whole registers, so a few voxels beyond `first` and `stop` read the margin's zeros or write to padding."""
     first -= first % LANES
-    if (LANES - 1) * step <= (LANES - 1) * PAIR:
+    if step <= PAIR:
         for z in range(first, stop, LANES):
             add_register(sums, at + z, data, column, half, position + z * step, step, left, right, LANES, 1)
     elif (LANES - 1) * step <= (2 * LANES - 1) * PAIR:
@@ -113,7 +143,7 @@ def _add_by_register(
             add_register(sums, at + z, data, column, half, position + z * step, step, left, right, LANES, MOST_LOADS)
 
 
-@kernel
+@_inlined
 def _add_portably(
     sums: Floats, at: int, first: int, stop: int, data: Floats, column: int, half: int, position: int, step: int,
     left: float, right: float, blended: Floats,
@@ -126,24 +156,9 @@ def _add_portably(
     for j in range(uint64(((position + (stop - first - 1) * step) >> FRACTION_BITS) + 2)):
         blended[j + j] = left * data[even + j] + right * data[even + beside + j]
         blended[j + j + uint64(1)] = left * data[odd + j] + right * data[odd + beside + j]
-    row, rows_per_voxel = float32(position * (2 / PAIR)), float32(step * (2 / PAIR))
-    for z in range(int32(stop - first)):
-        here = row + float32(int32(z)) * rows_per_voxel
-        below = np.uint32(int32(here))
-        low = blended[below]
-        sums[uint64(at + first + z)] += low + (here - float32(int32(here))) * (blended[below + uint64(1)] - low)
-
-
-@kernel
-def _add_singly(
-    sums: Floats, at: int, first: int, stop: int, data: Floats, column: int, half: int, position: int, step: int,
-    left: float, right: float,
-) -> None:  # fmt: skip
-    for z in range(first, stop):
-        here, beside = position + z * step, uint64(2 * half)
-        even = uint64(column + ((here + PAIR // 2) >> FRACTION_BITS))
-        odd = uint64(column + half + (here >> FRACTION_BITS))
-        even_value = left * data[even] + right * data[even + beside]
-        odd_value = left * data[odd] + right * data[odd + beside]
-        weight = abs(float32(int32(here << (32 - FRACTION_BITS)))) * float32(2.0**-31)
-        sums[uint64(at + z)] += even_value + weight * (odd_value - even_value)
+    row, rows_per_voxel = uint64(position) << uint64(33 - FRACTION_BITS), uint64(step) << uint64(33 - FRACTION_BITS)
+    for z in range(uint64(at + first), uint64(at + stop)):
+        below = row >> uint64(32)
+        low, high = blended[below], blended[below + uint64(1)]
+        sums[z] += low + float32(uint32(row)) * float32(2.0**-32) * (high - low)
+        row += rows_per_voxel

@@ -40,7 +40,7 @@ def add_register(
     """Add to `sums[at : at + lanes]` the values at `position`, `position + step`, ... of two blended columns.
 
     The columns start at `data[column]` and `data[column + 2 * half]`, and weigh `left` and `right`. The voxels' rows
-    must lie within `loads` registers: `(lanes - 1) * step <= (loads * lanes - 1) * PAIR`. Nothing is checked.
+    must lie within `loads` registers, three at most: `(lanes - 1) * step <= (loads * lanes - 1) * PAIR`. Nothing is checked.
     """
     if not isinstance(lanes, types.IntegerLiteral) or not isinstance(loads, types.IntegerLiteral):
         return None
@@ -91,7 +91,9 @@ class _Registers:
             near = code.gep(start, [_INT(first)])
             far = code.fmul(self._load(code.gep(near, [next_column])), self._spread(right))
             found = self._permute(self._call("fmuladd", self._load(near), self._spread(left), far), index)
-            picked = code.select(code.icmp_signed(">=", index, self._ints(first)), found, picked) if first else found
+            # `first` is a power of two, so one bit of the index says whether it has been reached.
+            reached = code.icmp_signed("!=", code.and_(index, self._ints(first)), self._ints(0))
+            picked = code.select(reached, found, picked) if first else found
         return picked
 
     def _permute(self, values: Any, index: Any) -> Any:
