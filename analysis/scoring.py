@@ -44,6 +44,16 @@ def check_background(images: Images) -> None:
         )
 
 
+def refuse_repeats(name: str, fingerprints: Floats) -> None:
+    """Copies of an image would pass for independent evidence, and shrink the covariance."""
+    seen: dict[bytes, int] = {}
+    for index, fingerprint in enumerate(fingerprints):
+        if (first := seen.setdefault(fingerprint.tobytes(), index)) != index:
+            raise InputError(
+                f"{name}: realizations {first} and {index} are the same. Remove the copies: each must be new."
+            )
+
+
 def training_count(images: Images, test_realizations: int | None) -> int:
     """How many realizations train a hold-out's template. By default a tenth of them are kept to test it."""
     fewest = MIN_REALIZATIONS + 1

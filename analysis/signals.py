@@ -16,8 +16,7 @@ from tomobench.core.geometry import Geometry
 DIAMETERS_MM = (1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0)
 AMPLITUDE = 0.01
 MAX_SIGNALS = 200
-_PAPER_REGION = 37
-_PAPER_SHADOW_PIXELS = 41  # the largest sphere of Park et al. overhangs their region by this much
+PAPER_REGION = 37
 _FINE = 5  # samples a pixel before blurring; odd, so that one lies on the pixel's centre
 _MARGIN = 8  # pixels, so that blur does not wrap around
 _FAR_MM = 1e5
@@ -57,7 +56,7 @@ def sphere_signals(
     """The shadows of spheres at (x, y, z) `position_mm`, each with a line integral of `amplitude` through its centre.
 
     They are blurred by the panel's MTF if the images carry a panel. The side of the `region` is by default the 37
-    pixels of Park et al. 2010, or more where the largest shadow needs it.
+    pixels of Park et al. 2010, or more where the largest shadow needs it (47 on their bench).
     """
     geometry, angles_deg = _viewing(images, position_mm)
     if not 0 < len(diameters_mm) <= MAX_SIGNALS or not all(
@@ -66,7 +65,9 @@ def sphere_signals(
         raise InputError(f"Give 1 to {MAX_SIGNALS} diameters above 0 mm, and an amplitude that is not 0.")
     shadow_pixels = max(diameters_mm) * geometry.magnification / geometry.pitch_mm
     if region is None:
-        region = _PAPER_REGION if shadow_pixels <= _PAPER_SHADOW_PIXELS else int(0.6 * shadow_pixels) * 2 + 1
+        # In clutter the rim is what gives a sphere away, so the region holds it, its blur and a little more.
+        roomy = max(PAPER_REGION, int(min(0.56 * shadow_pixels, 1e9)) * 2 + 3)
+        region = roomy if shadow_pixels > min(images.shape[2:]) else min(roomy, *images.shape[2:])
     if not 0 < region <= min(images.shape[2:]):
         raise InputError(
             f"{images.name}: a region of {region} pixels, for spheres up to {shadow_pixels:.0f} pixels across, "
@@ -89,7 +90,7 @@ def sphere_signals(
         + ("." if images.geometry else " and not magnified, because the images give no geometry.")
     ]
     if shadow_pixels > region:
-        notes.append(f"The region cuts off the rim of the {max(diameters_mm):g} mm sphere; --region sets its size.")
+        notes.append(f"The region cuts off the rim of the {max(diameters_mm):g} mm sphere, which lowers its SNR.")
     labels = tuple(f"{diameter_mm:g} mm" for diameter_mm in diameters_mm)
     return Signals(pixels, labels, tuple(map(float, diameters_mm)), offsets, tuple(notes))
 
@@ -133,6 +134,14 @@ def following(images: Images, signals: Signals, field: tuple[int, int] | None = 
         return images.read(realization, view)[top : top + rows, left : left + columns]
 
     return replace(images, shape=(*images.shape[:2], rows, columns), read=read, geometry=None)
+
+
+def regions_of(views: Floats, region: tuple[int, int]) -> Floats:
+    """`[region, value]`: as many regions as fit side by side in the middle of `[view, row, column]`."""
+    down, across = views.shape[1] // region[0], views.shape[2] // region[1]
+    top, left = views.shape[1] % region[0] // 2, views.shape[2] % region[1] // 2
+    middle = views[:, top : top + down * region[0], left : left + across * region[1]]
+    return middle.reshape(-1, down, region[0], across, region[1]).transpose(1, 3, 0, 2, 4).reshape(down * across, -1)
 
 
 def _from_array(array: Pixels) -> Signals:

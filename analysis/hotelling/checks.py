@@ -12,30 +12,27 @@ _CHANCE = 1e-4
 _WHITENED_SIDE = 40
 _WHITENED_REALIZATIONS = 400
 _WHITENED_VIEWS = 3
+_WHITENED_BLOCKS = 4
 
 
 class AssumptionError(InputError):
     """The stationary estimator does not suit these images, though another might."""
 
-
-def refuse_repeats(name: str, fingerprints: Floats) -> None:
-    """Copies of an image would pass for independent evidence, and shrink the covariance."""
-    seen: dict[bytes, int] = {}
-    for index, fingerprint in enumerate(fingerprints):
-        if (first := seen.setdefault(fingerprint.tobytes(), index)) != index:
-            raise InputError(
-                f"{name}: realizations {first} and {index} are the same. Remove the copies: each must be new."
-            )
+    def __init__(self, finding: str, enough: int | None = None) -> None:
+        super().__init__(finding)
+        self.enough = enough
+        """How many realizations would do, if that is all that is wrong."""
 
 
-def unevenness(squares: Floats) -> float:
+def unevenness(squares: Floats, *, suspected: bool = False) -> float:
     """The RMS relative change of the local SNR over the field, as far as it recurs from one realization to the next.
 
     `squares[realization, block]` is a template's mean squared output. This is an analysis of variance with repeated
-    measures, with Huynh and Feldt's allowance for correlated blocks.
+    measures, with Huynh and Feldt's allowance for correlated blocks. Where it is already `suspected`, it need
+    not be significant.
     """
     count, blocks = squares.shape
-    if blocks < 2:
+    if blocks < 2 or count < 3:
         return 0.0
     patterns = squares / squares.mean(axis=1, keepdims=True) - 1
     scatter = np.cov(patterns, rowvar=False)
@@ -44,9 +41,9 @@ def unevenness(squares: Floats) -> float:
     found = np.sum(patterns.mean(axis=0) ** 2)
     rank = np.trace(scatter) ** 2 / np.sum(scatter**2)
     dof = np.clip((count * rank - 2) / max(count - 1 - rank, 1e-9), 1, blocks - 1)
-    if not special.fdtrc(dof, dof * (count - 2), found / by_chance) < _CHANCE:
+    if not suspected and not special.fdtrc(dof, dof * (count - 2), found / by_chance) < _CHANCE:
         return 0.0
-    return float(np.sqrt((found - by_chance) / blocks) / 2)
+    return float(np.sqrt(max(found - by_chance, 0) / blocks) / 2)
 
 
 def misfit(images: Images, covariance: StationaryCovariance) -> float:
@@ -54,6 +51,7 @@ def misfit(images: Images, covariance: StationaryCovariance) -> float:
 
     It is 0 if the covariance is right, and about the share of SNR^2 that a template loses if not. Whitened images
     should point in unrelated directions, whatever their lengths: this is the spatial-sign test of sphericity.
+    Their power should also be even, which few images suffice to test.
     """
     images = images.first(_WHITENED_REALIZATIONS)
     count, views = images.shape[:2]
@@ -71,4 +69,11 @@ def misfit(images: Images, covariance: StationaryCovariance) -> float:
         alignment = len(factor) * np.sum(np.triu(whitened.T @ whitened, 1) ** 2)
         if special.chdtrc(pairs, alignment) < _CHANCE:
             worst = max(worst, alignment / pairs - 1)
+        power = (whitened.T**2).reshape(-1, *sides)
+        blocks = [block for band in _parts(power, axis=1) for block in _parts(band, axis=2)]
+        worst = max(worst, (2 * unevenness(np.stack([block.mean(axis=(1, 2)) for block in blocks], axis=1))) ** 2)
     return worst
+
+
+def _parts(values: Floats, axis: int) -> list[Floats]:
+    return np.array_split(values, min(_WHITENED_BLOCKS, values.shape[axis]), axis)

@@ -1,5 +1,6 @@
 """The Hotelling observer's entry point, and the routes that the default takes when its assumptions fail."""
 
+from contextlib import suppress
 from typing import Literal, TypeAlias, get_args
 
 from tomobench.analysis.detectability import Detectability
@@ -53,28 +54,19 @@ def hotelling_observer(
 
 
 def _checked_default(images: Images, signals: Signals, progress: Progress) -> Detectability:
-    """Pool the largest field around the signal over which the SNR is even."""
     if images.shape[1] * signals.unknowns > _MAX_LAGS:
         raise InputError(
             f"{images.name}: {images.shape[1]} views of a {signals.region[0]} x {signals.region[1]} region are past "
             "the limit of this observer. Use fewer views, a smaller region, or channels (tomobench cho)."
         )
-    field, finding, (rows, columns) = following(images, signals), "", signals.region
-    while True:
-        try:
-            result = _pooled(field, signals, progress)
-        except UnevenFieldError as error:
-            finding = finding or str(error)
-            field = following(images, signals, (max(field.shape[2] // 2, rows), max(field.shape[3] // 2, columns)))
-        except AssumptionError as error:
-            result = _last_resort(field, signals, finding or str(error), progress)
-            break
-        else:
-            break
-    if finding:
-        kept = f"{field.shape[2]} x {field.shape[3]} pixels"
-        return result.noted(f"Over the whole field {finding}. This is the SNR in the {kept} around the signal's place.")
-    return result
+    field = following(images, signals)
+    try:
+        return _pooled(field, signals, progress)
+    except UnevenFieldError as error:
+        return _around_the_signal(images, signals, error, progress)
+    except AssumptionError as error:
+        result = _last_resort(field, signals, error, progress)
+        return result.noted("The sample estimator answers, because the stationary one failed its checks.")
 
 
 def _pooled(field: Images, signals: Signals, progress: Progress) -> Detectability:
@@ -82,23 +74,41 @@ def _pooled(field: Images, signals: Signals, progress: Progress) -> Detectabilit
     if has_plenty and is_small(field, signals):
         note = "The images are small and plentiful, so the sample estimator answers: it assumes less."
         return _by_sample(field, signals, progress).noted(note)
-    result = stationary_estimate(field, signals, progress)
+    result = stationary_estimate(field, signals, progress, is_cropped=False)
     if has_plenty and result.doubt.max() > _WORTH_A_SECOND_ROUTE:
         return _by_sample(field, signals, progress).noted("The sample estimator answers, as the taper leaks clutter.")
     return result
 
 
-def _last_resort(field: Images, signals: Signals, finding: str, progress: Progress) -> Detectability:
+def _around_the_signal(images: Images, signals: Signals, finding: AssumptionError, progress: Progress) -> Detectability:
+    """Halve an uneven field until it is even, or down to the signal's own region."""
+    field, (rows, columns) = following(images, signals), signals.region
+    while True:
+        field = following(images, signals, (max(field.shape[2] // 2, rows), max(field.shape[3] // 2, columns)))
+        if is_small(field, signals):
+            field = following(images, signals, signals.region)
+            result = _last_resort(field, signals, finding, progress)
+            break
+        with suppress(AssumptionError):
+            result = stationary_estimate(field, signals, progress, is_cropped=True)
+            break
+    return result.noted(
+        f"Over the whole field, {finding}. This is the SNR in the {field.shape[2]} x {field.shape[3]} pixels around "
+        "the signal's place (by default the images' middle)."
+    )
+
+
+def _last_resort(field: Images, signals: Signals, finding: AssumptionError, progress: Progress) -> Detectability:
     dof = signals.unknowns + sample.SPARE_DOF
     if _allows_sample(field, signals, dof):
-        return _by_sample(field, signals, progress).noted(
-            "The sample estimator answers, as the stationary one failed its checks."
-        )
-    remedies = "larger images of an even background, a smaller signal region, or channels (tomobench cho)"
-    if signals.unknowns <= sample.MAX_UNKNOWNS:
+        return _by_sample(field, signals, progress)
+    remedies = "larger images of an even background, a smaller region, or channels (tomobench cho)"
+    if finding.enough:
+        remedies = f"{finding.enough:,} realizations or more, fewer views, {remedies}"
+    elif signals.unknowns <= sample.MAX_UNKNOWNS:
         enough = sample.realizations_for(dof, field, signals.region)
-        remedies = f"{enough:,} realizations for a sample covariance, or {remedies}"
-    raise InputError(f"{field.name}: {finding}. Otherwise it takes {remedies}.")
+        remedies = f"{enough:,} realizations (for the sample estimator), {remedies}"
+    raise InputError(f"{field.name}: {finding}. Use {remedies}.")
 
 
 def _allows_sample(field: Images, signals: Signals, dof: int) -> bool:

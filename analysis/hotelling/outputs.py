@@ -19,7 +19,12 @@ class SlidingTemplates:
     def __init__(self, templates: Floats, field: Sequence[int]) -> None:
         self._grid = [fft.next_fast_len(size, True) for size in field]
         self._places = [size - side + 1 for size, side in zip(field, templates.shape[2:], strict=True)]
-        self._spectra = [fft.rfft2(template.astype(np.float32), self._grid).conj() for template in templates]
+        # With templates of unit norm, single precision holds the squared outputs in any units.
+        self._energies = np.sum(templates**2, axis=(1, 2, 3))
+        self._spectra = [
+            fft.rfft2((template / np.sqrt(energy)).astype(np.float32), self._grid).conj()
+            for template, energy in zip(templates, self._energies, strict=True)
+        ]
         self._starts = []
         for places, side in zip(self._places, templates.shape[2:], strict=True):
             count = min(places, int(np.clip(places // side, *_BLOCKS)))
@@ -33,7 +38,7 @@ class SlidingTemplates:
         for blocks in thread_map(lambda index: self._by_block(images.realization(index) - mean), realizations):
             squares.append(blocks)
             progress(f"{images.name}: template outputs", len(squares), len(realizations))
-        return np.array(squares) / (self.block_shares * np.prod(self._places))
+        return np.array(squares) * np.outer(self._energies, 1 / (self.block_shares * np.prod(self._places)))
 
     def _by_block(self, views: Floats) -> Floats:
         spectra = fft.rfft2(views, self._grid)

@@ -9,10 +9,9 @@ from scipy import linalg
 
 from tomobench.analysis.cross_spectra import RunningMean
 from tomobench.analysis.detectability import Detectability
-from tomobench.analysis.hotelling.checks import refuse_repeats
 from tomobench.analysis.images import Images
-from tomobench.analysis.scoring import held_out_detectability, trained_detectability
-from tomobench.analysis.signals import Signals
+from tomobench.analysis.scoring import held_out_detectability, refuse_repeats, trained_detectability
+from tomobench.analysis.signals import Signals, regions_of
 from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
 from tomobench.core.progress import Progress, silent
@@ -22,14 +21,6 @@ MAX_UNKNOWNS = 12_000
 SPARE_DOF = 10
 _BATCH_REGIONS = 1024
 _SINGULAR = 1e-11  # the share of a pixel's variance that the others leave unexplained; rounding is below it
-
-
-def regions_of(views: Floats, region: tuple[int, int]) -> Floats:
-    """`[region, value]`: as many regions as fit side by side in the middle of `[view, row, column]`."""
-    down, across = views.shape[1] // region[0], views.shape[2] // region[1]
-    top, left = views.shape[1] % region[0] // 2, views.shape[2] % region[1] // 2
-    middle = views[:, top : top + down * region[0], left : left + across * region[1]]
-    return middle.reshape(-1, down, region[0], across, region[1]).transpose(1, 3, 0, 2, 4).reshape(down * across, -1)
 
 
 def region_count(images: Images, region: tuple[int, int]) -> int:

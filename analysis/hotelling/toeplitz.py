@@ -9,12 +9,13 @@ from scipy import fft, linalg
 
 from tomobench.analysis.cross_spectra import CrossSpectra, Taper
 from tomobench.core.arrays import Complexes, Floats
-from tomobench.core.threads import thread_map
+from tomobench.core.threads import core_count, thread_map
 
 _DENSE_UP_TO = 1500  # unknowns, below which Cholesky is the faster
+_THREADED_FROM = 20_000  # values
 _MAX_ITERATIONS = 3000
 _RECENT = 10
-_TOLERANCE = 1e-4  # the share of SNR^2 that the recent iterations may still have gained
+_TOLERANCE = 2e-4  # the share of SNR^2 that the recent iterations may still have gained
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,7 @@ def _matrices_by_frequency(lags: Floats, grid: tuple[int, int]) -> Complexes:
 def _filtered(regions: Floats, matrices: Complexes, grid: tuple[int, int]) -> Floats:
     """Mix the views frequency by frequency. Transforming one axis at a time skips the rows of padding."""
     rows, columns = regions.shape[2:]
-    spectra = fft.fft(fft.rfft(regions.transpose(2, 3, 1, 0), grid[1], axis=1), grid[0], axis=0)
-    mixed = fft.ifft(matrices @ spectra, axis=0, overwrite_x=True)[:rows]
-    return np.ascontiguousarray(fft.irfft(mixed, grid[1], axis=1)[:, :columns].transpose(3, 2, 0, 1))
+    with fft.set_workers(core_count() if regions.size > _THREADED_FROM else 1):
+        spectra = fft.fft(fft.rfft(regions, grid[1]).transpose(2, 3, 1, 0), grid[0], axis=0)
+        mixed = fft.ifft(matrices @ spectra, axis=0, overwrite_x=True)[:rows]
+        return np.asarray(fft.irfft(mixed.transpose(3, 2, 0, 1), grid[1])[..., :columns])

@@ -13,15 +13,15 @@ _BISECTIONS = 60
 
 
 def snr_of_known_signal(plug_in: Floats, *, dof: int, unknowns: int) -> Estimate:
-    """From `plug_in` = s' S^-1 s, where the covariance S has `dof` degrees of freedom. SNR squared is unbiased."""
+    """From `plug_in` = s' S^-1 s, where the covariance S has `dof` degrees of freedom. The SNR is unbiased."""
     chi_squared = special.chdtri(dof - unknowns + 1, [1 - TAIL, TAIL])
     return Estimate(
-        np.sqrt(plug_in * (dof - unknowns - 1) / dof), np.sqrt(np.multiply.outer(plug_in, chi_squared) / dof)
+        np.sqrt(plug_in) * _unbiasing(dof, unknowns), np.sqrt(np.multiply.outer(plug_in, chi_squared) / dof)
     )
 
 
 def snr_of_measured_signal(plug_in: float, *, absent: int, present: int, unknowns: int) -> Estimate:
-    """As above, where s is the difference of two class means and S is pooled over the classes (noncentral F)."""
+    """Where s is the difference of two class means and S is pooled over them (noncentral F). SNR^2 is unbiased."""
     dof, noise = absent + present - 2, 1 / absent + 1 / present
     denominator_dof = dof - unknowns + 1
     f_statistic = plug_in / noise * denominator_dof / (dof * unknowns)
@@ -45,7 +45,12 @@ def snr_of_scores(absent: Floats, present: Floats) -> Estimate:
         return float(special.nctdtr(dof, snr / noise, plain / noise))
 
     reach = 4 * abs(plain) + 10
-    return Estimate(plain * np.sqrt(2 / dof) * special.poch((dof - 1) / 2, 0.5), _inverted(cdf, -reach, reach))
+    return Estimate(plain * _unbiasing(dof, 1), _inverted(cdf, -reach, reach))
+
+
+def _unbiasing(dof: int, unknowns: int) -> float:
+    """One over the mean of sqrt(dof / chi-squared), with dof - unknowns + 1 degrees of freedom."""
+    return float(np.sqrt(2 / dof) * special.poch((dof - unknowns) / 2, 0.5))
 
 
 def _inverted(cdf: Callable[[float], float], lowest: float, highest: float) -> Floats:

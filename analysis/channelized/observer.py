@@ -1,0 +1,175 @@
+"""From images to a channelized observer's detectability."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from tomobench.analysis.channelized import outputs as on_outputs
+from tomobench.analysis.channelized.channels import (
+    Channels,
+    channel_outputs,
+    fixed_channels,
+    image_template,
+    pls_channels,
+)
+from tomobench.analysis.channelized.measured import measured_detectability
+from tomobench.analysis.detectability import Detectability, joined
+from tomobench.analysis.images import Images, ImageSource
+from tomobench.analysis.scoring import (
+    check_background,
+    held_out_detectability,
+    refuse_repeats,
+    trained_detectability,
+    training_count,
+)
+from tomobench.analysis.signals import Signals, following, regions_of, signals_for
+from tomobench.analysis.sources import load_images
+from tomobench.core.arrays import Floats, Pixels
+from tomobench.core.errors import InputError
+from tomobench.core.progress import Progress, silent
+from tomobench.core.threads import thread_map
+
+_MAX_WEIGHTS = 100_000_000
+_MAX_PLS_VALUES = 100_000_000
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Applies channels to images, and adds the observer's internal noise."""
+
+    channels: Channels
+    region: tuple[int, int]
+    rng: np.random.Generator
+    progress: Progress
+
+    def outputs(self, images: Images, weights: list[Floats], skip: int) -> list[Floats]:
+        """`[realization, region, output]` for each set of weights, after the first `skip` realizations."""
+
+        def read(index: int) -> list[Floats]:
+            regions = regions_of(images.realization(index), self.region).astype(float)
+            return [channel_outputs(one, regions, self.channels.combine) for one in weights]
+
+        found = []
+        for outputs in thread_map(read, range(skip, images.shape[0])):
+            found.append(outputs)
+            self.progress(f"{images.name}: channels", skip + len(found), images.shape[0])
+        stacks = [np.array(outputs) for outputs in zip(*found, strict=True)]
+        refuse_repeats(images.name, stacks[0])
+        return stacks
+
+    def noisy(self, outputs: Floats) -> Floats:
+        if not self.channels.internal_noise:
+            return outputs
+        variances = self.channels.internal_noise * outputs.var(axis=0, ddof=1).mean(axis=0)
+        return outputs + self.rng.normal(0, np.sqrt(variances), outputs.shape)
+
+    def pls_training(self, images: Images) -> tuple[int, Floats, Floats]:
+        """How many realizations train the channels, their mean region, and their regions less the mean image."""
+        count = max(2, min(images.shape[0] // 2, _MAX_PLS_VALUES // int(np.prod(images.shape[1:]))))
+        check_background(images.first(images.shape[0] - count))
+        regions = np.array([regions_of(images.realization(index), self.region) for index in range(count)])
+        mean, shape = regions.mean(axis=0, dtype=float), (images.shape[1], *self.region)
+        regions -= mean
+        return count, mean.mean(axis=0).reshape(shape), regions.reshape(-1, *shape)
+
+
+def channelized_observer(
+    source: ImageSource,
+    signal: Signals | Pixels | None = None,
+    *,
+    present: ImageSource | None = None,
+    channels: Channels | None = None,
+    estimator: Literal["sample", "holdout"] = "sample",
+    test_realizations: int | None = None,
+    region: int | None = None,
+    series: str | None = None,
+    pitch_mm: float | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Detectability:
+    """How well a channelized Hotelling observer tells a signal from the signal-absent images of `source`.
+
+    The signal is known, as for `hotelling_observer`, or is measured from `present` images. These have it in their
+    middle, where a square of side `region` is read (by default the whole image). `seed` fixes the internal noise.
+    """
+    if estimator not in ("sample", "holdout") or (present is not None and signal is not None):
+        raise InputError("Choose the estimator sample or holdout, and give either a signal or present images.")
+    channels, images = channels or Channels(), load_images(source, series=series, pitch_mm=pitch_mm)
+    check_background(images)
+    if present is None:
+        signals = signals_for(images, signal)
+    else:
+        rows, columns = images.shape[2:] if region is None else (region, region)
+        if not (0 < rows <= images.shape[2] and 0 < columns <= images.shape[3]):
+            raise InputError(
+                f"A region of {region} pixels does not fit in images of {images.shape[2]} x {images.shape[3]}."
+            )
+        signals = Signals(np.broadcast_to(1.0, (1, images.shape[1], rows, columns)), ("measured",))
+    if signals.pixels.size * channels.number > _MAX_WEIGHTS:
+        raise InputError(
+            f"{channels.number} channels of {signals.unknowns:,} values are too many. Use a smaller region."
+        )
+    reader = _Reader(channels, signals.region, np.random.default_rng(seed), progress)
+    is_held_out = estimator == "holdout"
+    if present is None:
+        result = _known(reader, following(images, signals), signals, is_held_out, test_realizations)
+    else:
+        classes = [images, load_images(present)]
+        if classes[1].shape[1:] != images.shape[1:]:
+            raise InputError(
+                f"Present images of {classes[1].shape[1:]} do not match absent ones of {images.shape[1:]}."
+            )
+        check_background(classes[1])
+        result = _measured(
+            reader, [following(one, signals, signals.region) for one in classes], is_held_out, test_realizations
+        )
+    if channels.family == "pls":
+        result = result.noted("Up to half of the realizations trained the channels, and the others scored them.")
+    return result.noted(*signals.notes)
+
+
+def _known(reader: _Reader, images: Images, signals: Signals, is_held_out: bool, tested: int | None) -> Detectability:
+    if reader.channels.family == "pls":
+        skip, _, deviations = reader.pls_training(images)
+        weights = [pls_channels(reader.channels, deviations, signal) for signal in signals.pixels]
+    else:
+        skip, weights = 0, [fixed_channels(reader.channels, signal.shape, signal) for signal in signals.pixels]
+    count = images.shape[0] - skip
+    trained = training_count(images.first(count), tested) if is_held_out else count
+    results = []
+    for index, clean in enumerate(reader.outputs(images, weights, skip)):
+        one = Signals(signals.pixels[index : index + 1], signals.labels[index : index + 1])
+        outputs = reader.noisy(clean)
+        outputs -= outputs[:trained].mean(axis=0)
+        difference = channel_outputs(weights[index], one.pixels.reshape(1, -1), reader.channels.combine)[0]
+        dof = (trained - 1) * outputs.shape[1]
+        found = on_outputs.discriminant(np.concatenate(outputs[:trained]), dof, difference)
+        template, scores = (
+            image_template(weights[index], found.template)[np.newaxis],
+            outputs @ found.template[:, np.newaxis],
+        )
+        if is_held_out:
+            results.append(held_out_detectability(one, template, scores[trained:], trained=trained))
+        else:
+            results.append(trained_detectability(one, template, scores, unknowns=found.unknowns))
+    return joined(results)
+
+
+def _measured(reader: _Reader, classes: list[Images], is_held_out: bool, tested: int | None) -> Detectability:
+    if reader.channels.family == "pls":
+        skips, means, deviations = zip(*map(reader.pls_training, classes), strict=True)
+        weights = pls_channels(reader.channels, np.concatenate(deviations), means[1] - means[0])
+    else:
+        skips, weights = (0, 0), fixed_channels(reader.channels, classes[0].shape[1:], None)
+    clean = [reader.outputs(images, [weights], skip)[0] for images, skip in zip(classes, skips, strict=True)]
+    on_outputs.refuse_shared_backgrounds(clean[0][:, 0], clean[1][:, 0])
+    absent, present = (reader.noisy(outputs)[:, 0] for outputs in clean)
+    trained = None
+    if is_held_out:
+        counts = zip(classes, (len(absent), len(present)), strict=True)
+        trained = [
+            training_count(images.first(count), count // 2 if tested is None else tested) for images, count in counts
+        ]
+    result = measured_detectability(absent, present, trained)
+    return replace(result, templates=image_template(weights, result.templates)[np.newaxis])
