@@ -20,6 +20,7 @@ MAX_BYTES = 100_000_000
 _MAX_TITLE_ROWS = 50
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_BROKEN_NUMBER = re.compile(r"[-+\u2212]?([.,]?\d|(nan|inf|n/?a)$)", re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _PRESENT = ("1", "true", "yes", "present", "positive", "abnormal", "diseased")
 _ABSENT = ("0", "false", "no", "absent", "negative", "normal", "healthy")
@@ -116,7 +117,7 @@ def read_table(
     text = _read_text(path)
     separator, start, header = _find_header(text, headings.values())
     places = _places(path, header, headings, needed=[*required, *columns, *where])
-    rows = [(line, row) for line, row in _rows(path, text, separator) if line > start and row != header]
+    rows = [(line, row) for line, row in _rows(path, text, separator, start) if row != header]
     for line, row in rows:
         if len(row) > len(header):
             raise InputError(
@@ -136,15 +137,19 @@ def read_numbers(path: Path, name: str = "value", *, heading: str | None = None)
     """One number a line, under any title; or the column headed `heading` (by default `name`) of a wider table."""
     lines = [(line, text.strip(' \t;,"')) for line, text in enumerate(_read_text(path).split("\n"), 1)]
     lines = [(line, text) for line, text in lines if text and not text.startswith("#")]
-    body = list(itertools.dropwhile(lambda entry: not re.match(r"[-+\u2212]?[.,]?\d", entry[1]), lines))
-    titles = [text for _, text in lines[: len(lines) - len(body)]]
     if not lines:
         raise InputError(f"{path} is empty. Write one number a line.")
-    above = re.split("[\t;,|]", titles[-1]) if titles else []
-    is_wide = len(above) > 1 and (not body or not _NUMBER.fullmatch(body[0][1]) or _key(name) in map(_key, above))
-    if heading is not None or is_wide or not body:
+    first = next((index for index, (_, text) in enumerate(lines) if not math.isnan(_number(text))), None)
+    title = lines[first - 1][1] if first else ""
+    if heading is not None or first is None or (re.search("[,;\t]", title) and "," in lines[first][1]):
         return read_table(path, [name], columns={name: heading or name}).numbers(name)
-    return TextTable(path, [line for line, _ in body], {name: [text for _, text in body]}, "").numbers(name)
+    body = lines[first - bool(_BROKEN_NUMBER.match(title)) :]
+    table = TextTable(path, [line for line, _ in body], {name: [text for _, text in body]}, "")
+    wholes, _, fractions = zip(*(text.partition(",") for _, text in body), strict=True)
+    counts = (tuple(map(str, range(start, start + len(body)))) for start in (0, 1))
+    if all(fractions) and len(set(fractions)) > 1 and wholes in counts:
+        raise table.error(0, name, f"could be a count and a value. Write one number a line, or head the column {name}.")
+    return table.numbers(name)
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
@@ -186,14 +191,17 @@ def _read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text. Save it again as CSV UTF-8.") from None
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterable[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def _rows(path: Path, text: str, separator: str, start: int) -> Iterable[tuple[int, list[str]]]:
+    """The rows after line `start`. Strictly, or a quote left open would swallow the rest without a word."""
+    lines = itertools.islice(io.StringIO(text), start, None)
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), start
     try:
         for row in reader:
+            line = start + reader.line_num
             if (cells := _tidied(row)) and not (len(cells) == 1 and cells[0].startswith("#")):
-                yield reader.line_num, cells
+                yield line, cells
     except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}. Look for a quote that is not closed.") from None
+        raise InputError(f"{path}, line {line + 1}: {error}. Look for a quote that is out of place.") from None
 
 
 def _tidied(row: list[str]) -> list[str]:

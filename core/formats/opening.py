@@ -39,6 +39,8 @@ def read_stack(source: str | Path | Sequence[Path], *, raw: RawLayout | None = N
     """
     if isinstance(source, str | Path):
         return _read(Path(source), raw, depth=0)
+    if not source:
+        raise InputError("No files were given. Name an image file or a folder.")
     if len(source) == 1:
         return _read(source[0], raw, depth=0)
     return _read_many(source[0].parent, source, raw, depth=0)

@@ -19,7 +19,7 @@ _IMAGEJ_UNITS_MM = {"cm": 10.0, "mm": 1.0, "um": 1e-3, "micron": 1e-3, "\\u00B5m
 
 def read_tiff(path: Path) -> Stack:
     with _refusing_logged_errors(path), tifffile.TiffFile(path) as file:
-        if not file.series:
+        if not len(file.pages):  # counting them also finds where a truncated file breaks off
             raise damaged(path, "it has no image")
         return Stack(_pixels(path, file), pitch_mm=_pitch_mm(path, file))
 
@@ -35,7 +35,7 @@ def _pixels(path: Path, file: tifffile.TiffFile) -> Pixels | LazyPixels:
     shape = first.shape if len(series) == 1 else (len(series), *first.shape)
     check_shape(path, shape, first.dtype)
     declared = (file.imagej_metadata or {}).get("images", 0)
-    if declared > math.prod(shape[:-2]):
+    if declared > math.prod(shape[:-2]) or 1 < len(file.pages) < declared:
         raise damaged(path, f"its header promises {declared} images")
     if len(series) == 1 and first.dataoffset is not None:
         _check_length(path, first.dataoffset + first.nbytes)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
 from tomobench.core.errors import InputError
 from tomobench.core.settings import choices_hint
 
@@ -13,7 +15,11 @@ def choose_variable(path: Path, shapes: Mapping[str, tuple[int, ...]], wanted: s
         if wanted not in shapes:
             raise InputError(f"{path} has no array named {wanted}. {choices_hint(wanted, shapes)}")
         return wanted
-    images = [name for name, shape in shapes.items() if sum(length > 1 for length in shape) >= 2]
+    # Beside real images, a narrow array is a list of places or angles.
+    candidates = (
+        [name for name, shape in shapes.items() if sum(np.greater_equal(shape, side)) >= 2] for side in (5, 2)
+    )
+    images = next(filter(None, candidates), [])
     if not images:
         raise InputError(f"{path} holds no images. Save an array [(realization,) (view,) row, column] in it.")
     if len(images) > 1:

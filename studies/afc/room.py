@@ -53,7 +53,7 @@ class _Step:
 
 def read_answers(study: Study) -> list[Entry]:
     """Every answer so far, training included."""
-    return read_journal(study.answers_folder) if (study.answers_folder / JOURNAL).exists() else []
+    return read_journal(study.answers_folder, [], 0)[0] if (study.answers_folder / JOURNAL).exists() else []
 
 
 class ReadingRoom:
