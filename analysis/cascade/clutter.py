@@ -1,6 +1,7 @@
 """Anatomical clutter: its power spectrum, and how much of it neighbouring views share."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from tomobench.analysis.cascade.scan import Scan
 from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
 from tomobench.core.settings import Settings
+from tomobench.core.tables import read_table
 
 
 class PowerLaw(Settings):
@@ -48,6 +50,12 @@ class MeasuredClutter:
 
 
 Clutter: TypeAlias = PowerLaw | MeasuredClutter
+
+
+def read_clutter(path: Path) -> MeasuredClutter:
+    """From a table with the columns frequency_per_mm and nps."""
+    table = read_table(path, ("frequency_per_mm", "nps"))
+    return MeasuredClutter(table.numbers("frequency_per_mm"), table.numbers("nps"))
 
 
 def path_length_mm(scan: Scan, width_mm: float, depth_mm: float) -> float:

@@ -55,11 +55,16 @@ def detector_spectrum(
     return tube_spectrum(apparatus.beam, kv, distance_mm=apparatus.geometry.sdd_mm).with_kerma(air_kerma_ugy)
 
 
+def default_voxel_mm(pixel_mm: float) -> float:
+    """The size of a pixel at the rotation axis, to two figures."""
+    return float(f"{pixel_mm:.2g}")
+
+
 class CascadeModel:
     """Stages 0 to 13. Building it makes the tables that all scans share, so keep it for as many as you can.
 
     `spectrum` is what reaches the panel in one view; `object_mm` is the clutter's width (x) and depth (y).
-    The voxel defaults to the pixel at the axis, to two figures. The other defaults are those of Gang et al.
+    The defaults are those of Gang et al.
     """
 
     def __init__(
@@ -152,7 +157,7 @@ class CascadeModel:
 
 
 def _grid(pitch_mm: float, voxel_mm: float | None, field_mm: float) -> Grid:
-    voxel_mm = float(f"{pitch_mm:.2g}") if voxel_mm is None else voxel_mm
+    voxel_mm = default_voxel_mm(pitch_mm) if voxel_mm is None else voxel_mm
     smallest, largest = (ratio * pitch_mm for ratio in _VOXEL_OVER_PITCH)
     if not smallest <= voxel_mm <= largest:
         raise InputError(

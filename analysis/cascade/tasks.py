@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from tomobench.core.arrays import Floats, Pixels
+from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
 
 WATER_PER_MM = 0.02
@@ -77,7 +77,7 @@ def gaussian_task(*sigmas_mm: float, power: float = 1e-4, in_clutter: bool = Tru
     return Task(title, (Term(partial(_gaussians, volumes, sigmas)),), in_clutter)
 
 
-def object_task(difference_per_mm: Pixels, *, voxel_mm: float, in_clutter: bool = True) -> Task:
+def object_task(difference_per_mm: ArrayLike, *, voxel_mm: float, in_clutter: bool = True) -> Task:
     """Any object: the attenuation `[z, y, x]` with the signal less that without. The slice is its central x-z plane."""
     voxels = np.asarray(difference_per_mm)
     if voxels.ndim != 3 or voxels.dtype.kind not in "fiub" or max(voxels.shape) > MAX_OBJECT_VOXELS:

@@ -1,7 +1,8 @@
 """Blocks of neighbouring FFT bins, which give a measured spectrum more degrees of freedom at a coarser resolution."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import fft
@@ -41,6 +42,12 @@ class Cells:
             pairs = 2 * np.maximum(counts[:, np.newaxis] - np.arange(len(likeness)), 0) @ likeness - counts
             by_axis.append(counts**2 / pairs)
         return np.outer(*by_axis).ravel()
+
+    @property
+    def twice_as_blurred(self) -> Self:
+        """With about twice the variance, along each axis, of the frequencies that reach a cell."""
+        rows, columns = (round(1.4 * side + 0.7) for side in self.block)
+        return replace(self, block=(rows, columns))
 
     def mean(self, bins: Spectra) -> Spectra:
         """`[row, column]` to `[cell]`."""

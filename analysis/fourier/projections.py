@@ -1,6 +1,7 @@
 """The five observers on the measured spectra of projections, with the cross-spectra between views."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,14 +10,13 @@ from tomobench.analysis.fourier.cells import Cells
 from tomobench.analysis.fourier.display import Display
 from tomobench.analysis.fourier.observers import OBSERVERS, PREWHITENING, Response, respond
 from tomobench.analysis.fourier.result import FourierDetectability, with_interval
-from tomobench.analysis.hotelling.checks import refuse_repeats
 from tomobench.analysis.images import Images, ImageSource
-from tomobench.analysis.quality.sampling import checked_spacing
-from tomobench.analysis.scoring import check_background
+from tomobench.analysis.quality.sampling import checked_pitch
+from tomobench.analysis.scoring import check_background, refuse_repeats
 from tomobench.analysis.signals import Signals, following, signals_for
 from tomobench.analysis.sources import load_images
-from tomobench.analysis.statistics import left_out_variances
-from tomobench.core.arrays import Complexes, Floats, Pixels
+from tomobench.analysis.statistics import Estimate, left_out_variances
+from tomobench.core.arrays import Complexes, Floats, Integers, Pixels
 from tomobench.core.errors import InputError
 from tomobench.core.progress import Progress, silent
 from tomobench.core.threads import thread_map
@@ -42,7 +42,8 @@ def fourier_observers(
 ) -> FourierDetectability:
     """d' of known signals, from signal-absent `[realization, (view,) row, column]`.
 
-    `signal` is as for `hotelling_observer`. An observer sees all the views of a realization at once.
+    `signal` is as for `hotelling_observer`, and zero beyond its edges.
+    An observer sees all the views of a realization at once.
     """
     images = load_images(source, series=series, pitch_mm=pitch_mm)
     check_background(images)
@@ -52,40 +53,69 @@ def fourier_observers(
     if len(signals.labels) * views * rows * columns > _MAX_VALUES:
         raise InputError(f"{field.name}: so many signals, views and pixels would not fit in memory. Use fewer.")
     taper = _Taper((rows, columns), alpha=_TAPER)
-    bins = Cells(taper, checked_spacing(images.pitch_mm, images.name, "--pitch-mm"))
-    blocks = _smallest_blocks(bins, field, signals)
+    bins = Cells(taper, checked_pitch(images))
+    room = np.floor_divide((rows, columns), _support(signals))
+    blocks = _smallest_blocks(bins, field, room)
     spectra = CrossSpectra(taper, views).extend(field, progress)
 
-    responses: dict[str, Response] = {}
-    templates: dict[str, Complexes] = {}
-    for cells, names in ((blocks, PREWHITENING), (bins, tuple(o for o in OBSERVERS if o not in PREWHITENING))):
+    def observe(cells: Cells, names: tuple[str, ...]) -> dict[str, Response]:
         noise, dof = _noise(spectra, cells), (count - 1) * cells.independent_bins
         try:
-            found = respond(cells.spectrum(signals.pixels), noise, cells.band, display or Display(), names, dof=dof)
+            return respond(cells.spectrum(signals.pixels), noise, cells.band, display or Display(), names, dof=dof)
         except np.linalg.LinAlgError:
             raise InputError(f"{field.name}: some views repeat or have no noise. Remove them.") from None
-        responses |= found
-        templates |= {name: cells.onto_bins(_normalised(one)) for name, one in found.items()}
 
-    squares = _output_squares(field, spectra.mean, bins, list(templates.values()), progress)
+    responses = observe(blocks, PREWHITENING) | observe(bins, OBSERVERS[len(PREWHITENING) :])
+    templates = [
+        (blocks if name in PREWHITENING else bins).onto_bins(_normalised(responses[name])) for name in OBSERVERS
+    ]
+    squares = _output_squares(field, spectra.mean, bins, templates, progress)
     refuse_repeats(field.name, squares)
     variance, left_out = left_out_variances(squares)
     dprime = {
         name: with_interval(one.dprime, one.dprime_at(one.image_variance * change), one.optimism)
         for (name, one), change in zip(responses.items(), np.moveaxis(left_out / variance, 1, 0), strict=True)
     }
-    return FourierDetectability(signals.labels, dprime, signals.notes)
+    coarser = blocks.twice_as_blurred
+    for name, blurred in observe(coarser, PREWHITENING).items():
+        dprime[name] = _sharpened(
+            dprime[name], blurred.dprime, trusted=bool((1.5 * np.array(coarser.block) <= room).all())
+        )
+    return FourierDetectability(signals.labels, dprime, (*signals.notes, *_cautions(signals, room)))
 
 
-def _smallest_blocks(bins: Cells, field: Images, signals: Signals) -> Cells:
+def _sharpened(estimate: Estimate, blurred: Floats, *, trusted: bool) -> Estimate:
+    """The taper and the blocks blur the spectrum, which costs a prewhitening observer about as much as a second
+    such blur does. The interval allows for that cost, and the value regains it if it is well measured."""
+    cost = np.log(estimate.value / blurred)
+    regained = np.exp(cost if trusted else 0 * cost)
+    return Estimate(estimate.value * regained, estimate.ci * regained[:, None] * np.exp(np.outer(abs(cost), [-0.5, 1])))
+
+
+def _cautions(signals: Signals, room: Integers) -> Iterator[str]:
+    if _support(signals) == signals.region:
+        yield "The signal reaches the edges of its array. If it was cut there, PW takes the cut for a real edge."
+    if room.min() < 2:
+        yield "The images are less than twice the signal's size, so d' is that within them; the eye would use more."
+
+
+def _support(signals: Signals) -> tuple[int, int]:
+    """The rows and the columns that the signals span, where they exceed a hundredth of their peaks."""
+    strength = np.abs(signals.pixels)
+    seen = (strength > 0.01 * strength.max(axis=(1, 2, 3), keepdims=True)).any(axis=(0, 1))
+    rows, columns = (int(np.ptp(places)) + 1 for places in np.nonzero(seen))
+    return rows, columns
+
+
+def _smallest_blocks(bins: Cells, field: Images, room: Integers) -> Cells:
     """Inverting a cross-spectral matrix takes several times more periodograms than there are views.
 
     Clutter shifts along the rows from view to view, so blocks grow tall first: that keeps the phase between views.
+    `room` is how often the signal fits in the field; larger blocks would step over the detail of its spectrum.
     """
     count, views, rows, columns = field.shape
     needed = 6 + 3 * views
-    # Larger blocks would step over the detail of the signal's own spectrum.
-    tallest, widest = rows // signals.region[0], columns // signals.region[1]
+    tallest, widest = room
     for width in range(1, widest + 1):
         for height in range(1, min(6 * width, tallest) + 1):
             blocks = Cells(bins.taper, bins.pitch_mm, (height, width))

@@ -1,15 +1,18 @@
 """The five observers on the measured NPS of reconstructed volumes, or of regions cut from their slices."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import fft
 
 from tomobench.analysis.fourier.display import Display
 from tomobench.analysis.fourier.observers import Band, respond
 from tomobench.analysis.fourier.result import FourierDetectability, with_interval
+from tomobench.analysis.images import ImageSource
 from tomobench.analysis.quality import NoiseSpectrum, volume_noise_power_spectrum
-from tomobench.core.arrays import Floats, Pixels
+from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
 from tomobench.core.progress import Progress, silent
 
@@ -22,9 +25,18 @@ class VolumeDetectability:
     """In the coronal (x-z) slice through the middle of the signal."""
     volume: FourierDetectability
 
+    def summary(self) -> dict[str, Any]:
+        """The slice's figures, and the volume's with `_3d` in their names."""
+        return self.slice.summary() | self.volume.summary("_3d")
+
 
 def volume_observers(
-    volumes: Pixels, signal: Pixels, *, voxel_mm: float, display: Display | None = None, progress: Progress = silent
+    volumes: ImageSource,
+    signal: ArrayLike,
+    *,
+    voxel_mm: float,
+    display: Display | None = None,
+    progress: Progress = silent,
 ) -> VolumeDetectability:
     """Slice and 3D d', from signal-absent `[(realization,) z, y, x]`.
 

@@ -19,13 +19,13 @@ class FourierDetectability:
     """By observer: a `value[signal]` and its 95% interval `ci[signal, (low, high)]`."""
     notes: tuple[str, ...] = ()
 
-    def summary(self) -> dict[str, Any]:
-        """The figures by name, then by signal, then by observer."""
+    def summary(self, tag: str = "") -> dict[str, Any]:
+        """The figures by name (which ends in `tag`), then by signal, then by observer."""
         az = {name: estimate.mapped(az_from_dprime) for name, estimate in self.dprime.items()}
         figures: dict[str, Any] = {}
         for key, estimates in (("dprime", self.dprime), ("az", az)):
             for suffix, part in (("", "value"), ("_ci", "ci")):
-                figures[key + suffix] = {
+                figures[key + tag + suffix] = {
                     label: {name: getattr(estimate, part)[index] for name, estimate in estimates.items()}
                     for index, label in enumerate(self.labels)
                 }
