@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 # From one look to the next. The least keeps the cost linear in the stirs; the most limits what a bad forecast wastes.
 _LEAST_GROWTH, _BLIND_GROWTH, _MOST_GROWTH = 1.15, 1.5, 3.0
 _CHANCE_OF_A_LATE_LOOK = 0.25
-_ONE_THREAD = dict.fromkeys(("TOMOBENCH_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("TOMOBENCH_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _next_stirs(stirs: int, excess: float) -> int:
 def _look_at_session(folder: Path, stirs: int) -> Look:
     """As the session stood after `stirs` stirs. Later darks are left out, so that a resumed run sees the same."""
     try:
-        from tomobench.analysis.sessions import _images as series_images
+        from tomobench.analysis.sessions import series_images
 
         session = open_session(folder)
         protocol = validated(Protocol, session.header.protocol or {}, str(folder))
@@ -163,7 +163,7 @@ class _InBackground(_InStep):
             stdin=subprocess.DEVNULL,
             stdout=answer,
             stderr=subprocess.DEVNULL,
-            env=os.environ | _ONE_THREAD,
+            env=os.environ | ONE_THREAD,
             creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),  # Windows
         )
         self._running = stirs, process, answer
