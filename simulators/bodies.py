@@ -19,6 +19,7 @@ from tomobench.core.phantom import Container, Edge, Phantom
 from tomobench.core.physics.paths import BLOCK, add_spheres, beam_axes, to_beam_frame
 from tomobench.simulators.phantoms import Arrangement
 
+_ANYWHERE_MM = 1e6
 _STRIP_SAMPLES = 40_000  # few enough for all the layers of a strip to stay in the processor's cache
 
 _Interval: TypeAlias = tuple[Floats, Floats]
@@ -61,6 +62,8 @@ class Bodies:
 
     def outline_mm(self, geometry: Geometry, angle_deg: float) -> tuple[Floats, Floats]:
         """The first and last row, and column, that the phantom's shadow can reach, as detector coordinates."""
+        if self._edge:
+            return np.array([-_ANYWHERE_MM, _ANYWHERE_MM]), np.array([-_ANYWHERE_MM, _ANYWHERE_MM])
         if math.hypot(*self._half_mm[:2]) > 0.8 * geometry.sad_mm:
             raise InputError(
                 "the phantom reaches almost to the source. Check its sizes and geometry.sad_mm, all in mm."
@@ -145,7 +148,7 @@ def _plate_shares(edge: Edge, source: Floats, rays_xy: Floats, rows_mm: Floats) 
         _slab(-sin * source[0], cos * rows_mm - sin * rays_xy[0], half_mm),
     )
     enter, leave = _common((enter, leave), _slab(source[1], rays_xy[1], edge.thickness_mm / 2))
-    return np.maximum(leave - enter, 0)
+    return np.asarray(np.maximum(np.minimum(leave, 1) - np.maximum(enter, 0), 0))
 
 
 def _slab(start_mm: float, rays_mm: Floats, half_mm: float) -> _Interval:
@@ -166,10 +169,8 @@ def _common(one: _Interval, other: _Interval) -> _Interval:
 
 
 def _half_extent_mm(phantom: Phantom) -> Floats:
-    """Of a centred box around everything."""
+    """Of a centred box around the container, or else around the objects."""
     if container := phantom.container:
-        return np.array(container.inside_mm) / 2 + (container.wall_mm, container.wall_mm, 0)
-    if edge := phantom.edge:
-        return np.array([1.12 * edge.size_mm, edge.thickness_mm / 2, 1.12 * edge.size_mm])
+        return np.asarray(np.array(container.inside_mm) / 2 + (container.wall_mm, container.wall_mm, 0))
     centres, halves, radii = phantom.fixed_bodies()
     return np.asarray((np.abs(centres) + (halves + radii)[:, None]).max(axis=0, initial=0))

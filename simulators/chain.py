@@ -93,11 +93,9 @@ class ImagingChain:
         counts = np.empty(electrons.shape, np.uint16)
         read_noise_counts = self._projector.additive_noise_electrons / self._panel.electrons_per_count
         drift_counts = self._flaws.offset_drift_counts_per_hour * age_s / 3600
-        _digitise(
-            electrons, self._counts_per_electron, self._offset_counts, self._dark_counts_per_s,
-            random_words(counts.shape, rng), normal_quantiles(),
-            np.array([integration_s, drift_counts, read_noise_counts, self._panel.saturation_counts], np.float32), counts,
-        )  # fmt: skip
+        patterns = self._counts_per_electron, self._offset_counts, self._dark_counts_per_s
+        scalars = np.array([integration_s, drift_counts, read_noise_counts, self._panel.saturation_counts], np.float32)
+        _digitise(electrons, *patterns, random_words(counts.shape, rng), normal_quantiles(), scalars, counts)
         return counts
 
     def _cast_probe_shadow(self, deposit: Deposit) -> None:

@@ -20,7 +20,7 @@ _TOLERANCE = 5e-4
 _DARKEST = 1e-3
 """Below this transmission the tolerance is absolute."""
 _MAX_ENERGIES = 24
-_TRIAL_RAYS = 300
+_TRIAL_RAYS = 200
 
 
 @dataclass(frozen=True)
@@ -97,11 +97,12 @@ def _longest_paths_mm(phantom: Phantom) -> dict[str, float]:
 
 
 def _trial_rays(materials: int) -> Floats:
-    """`[ray, material]`, as shares of the longest paths: each material alone and in mixtures, many of them thin."""
+    """`[ray, material]`, as shares of the longest paths: mixtures, many thin; each material alone; a few stacked."""
     rng = np.random.default_rng(0)
     mixtures = rng.dirichlet(np.full(materials, 0.3), _TRIAL_RAYS) * rng.random((_TRIAL_RAYS, 1)) ** 2
     alone = np.kron(np.geomspace(1e-4, 1, 25)[:, None], np.eye(materials))
-    return np.concatenate([mixtures, alone])
+    stacked = rng.random(mixtures.shape) * (rng.random(mixtures.shape) < 3 / materials)
+    return np.concatenate([mixtures, alone, stacked])
 
 
 def _fit(transmissions: Floats, exact_weights: Floats) -> tuple[list[int], Floats]:

@@ -45,21 +45,21 @@ def pack(
 
 
 class _Packing:
-    """Loose and fixed bodies together, from small to large."""
+    """Loose and fixed bodies together. `order` has each one's place in the list that was given."""
 
     def __init__(self, container: Container, radii_mm: Floats, fixed: tuple[Floats, Floats, Floats]) -> None:
         loose = (np.zeros((len(radii_mm), 3)), np.zeros_like(radii_mm), radii_mm)
-        centres, halves, radii = map(np.concatenate, zip(loose, fixed, strict=True))
-        reaches = radii + math.sqrt(3) * halves
-        self.order = np.argsort(reaches, kind="stable")
-        self.centres, self.halves, self.radii, self.reaches = (a[self.order] for a in (centres, halves, radii, reaches))
+        self.centres, self.halves, self.radii = map(np.concatenate, zip(loose, fixed, strict=True))
+        self.reaches = self.radii + math.sqrt(3) * self.halves
+        self.order = np.arange(len(self.radii))
         # A mass that grows with the number of contacts lets large and small spheres share one time step.
         typical_mm = float(np.median(radii_mm))
         self.mobility = (self.order < len(radii_mm)) * np.minimum(2 * typical_mm / (self.radii + typical_mm), 1) ** 2
         self.skin_mm = 0.7 * typical_mm
         self.inside_mm = np.array(container.inside_mm) / 2
         self.is_round = container.shape == "cylinder"
-        self.pairs = np.empty((16 * len(radii), 2), np.uint32)
+        self.cell_mm = (8 * math.prod(self.inside_mm) / len(self.radii)) ** (1 / 3)
+        self.pairs = np.empty((16 * len(self.radii), 2), np.uint32)
 
     def scatter(self, which: Integers, rng: np.random.Generator) -> None:
         places = rng.uniform(-1, 1, (len(which), 3))
@@ -67,6 +67,10 @@ class _Packing:
             distance, turn = np.sqrt(np.abs(places[:, 0])), np.pi * places[:, 1]
             places[:, 0], places[:, 1] = distance * np.cos(turn), distance * np.sin(turn)
         self.centres[which] = places * (self.inside_mm - self.radii[which, None])
+        # From small to large, as `_near_pairs` needs, and with neighbours close together in memory.
+        rank = np.lexsort((*(self.centres // self.cell_mm).T[::-1], self.reaches))
+        for values in (self.centres, self.halves, self.radii, self.reaches, self.mobility, self.order):
+            values[:] = values[rank]
 
     def relax(self, tolerance_mm: float) -> Floats:
         """Move until nothing overlaps or nothing improves. Returns each loose sphere's worst overlap."""
@@ -88,8 +92,7 @@ class _Packing:
                 checked_energy, steps_left = energy, _STEPS_BETWEEN_CHECKS
 
     def _neighbours(self) -> Integers:
-        cell_mm = (8 * math.prod(self.inside_mm) / len(self.radii)) ** (1 / 3)
-        search = self.centres, self.reaches, self.inside_mm, cell_mm, self.skin_mm
+        search = self.centres, self.reaches, self.inside_mm, self.cell_mm, self.skin_mm
         while (count := _near_pairs(*search, self.pairs)) > len(self.pairs):
             self.pairs = np.empty((2 * count, 2), np.uint32)
         return self.pairs[:count]

@@ -21,6 +21,7 @@ from tomobench.simulators.hardening import FewEnergies, few_energies, transmit
 from tomobench.simulators.noise import blur_and_sample, normals, quantum_noise
 from tomobench.simulators.phantoms import Arrangement
 
+_DARKEST = 1e-6
 _REMEMBERED_SHADOWS = 8
 _LONGEST_K_RANGE_MM = 1.26  # times the density of the CsI in g/cm^3
 
@@ -99,7 +100,7 @@ class Projector:
         if rng is not None:
             electrons += np.float32(self.additive_noise_electrons) * normals(electrons.shape, rng)
         open_electrons = self._response(light).open_electrons * light.kerma_at_1m_ugy
-        return -np.log(np.maximum(electrons / np.float32(open_electrons), np.float32(1e-6)))
+        return np.asarray(-np.log(np.maximum(electrons / np.float32(open_electrons), np.float32(_DARKEST))))
 
     @property
     def additive_noise_electrons(self) -> float:
@@ -110,7 +111,7 @@ class Projector:
         """The sum of the lights. Ghosts add to the mean and bring no noise."""
         electrons = self._sum([*lights, *ghosts], "signal")
         brightest = max(lights, key=lambda light: light.kerma_at_1m_ugy, default=None)
-        return Deposit(electrons, self._sum(lights, "power"), brightest and self._response(brightest).model)
+        return Deposit(electrons, self._sum(lights, "power"), self._response(brightest).model if brightest else None)
 
     def electrons(self, deposit: Deposit, rng: np.random.Generator | None) -> Floats:
         """The window of a deposit, with quantum noise if `rng` is given."""
@@ -146,7 +147,7 @@ class Projector:
         firsts_mm = np.array([frame.rows_mm(frame_rows)[0], frame.columns_mm(frame_columns)[0]])
         firsts_mm += frame.pitch_mm * np.array(self.origin)
         outline = (np.array(response.bodies.outline_mm(frame, light.angle_deg)) - firsts_mm[:, None]) / frame.pitch_mm
-        rows, columns = (self._covering(*ends, size) for ends, size in zip(outline, self._canvas, strict=True))
+        rows, columns = (self._covering(outline[axis, 0], outline[axis, 1], self._canvas[axis]) for axis in (0, 1))
         # Twice as fine as the pixels, with every other sample at a pixel's centre.
         shape = 2 * (rows.stop - rows.start), 2 * (columns.stop - columns.start)
         centre_mm = firsts_mm + frame.pitch_mm * (np.array([rows.start, columns.start]) + (np.array(shape) - 1) / 4)

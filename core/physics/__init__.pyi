@@ -1,5 +1,5 @@
-from .materials import attenuation_per_mm, weight_fractions
 from .cascade import Gains, PanelModel, panel_model, scintillator_gains
+from .materials import attenuation_per_mm, weight_fractions
 from .paths import sphere_paths_mm
 from .spectra import Spectrum, tube_output_ugy_per_mas, tube_spectrum
 from .tissue import TissueMatch, match_tissue, uniform_slab

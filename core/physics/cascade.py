@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expn
 
 from tomobench.core.arrays import Floats
+from tomobench.core.errors import InputError
 from tomobench.core.material import Material
 from tomobench.core.panel import Panel
 from tomobench.core.physics.materials import attenuation_per_mm
@@ -118,6 +119,8 @@ def scintillator_gains(panel: Panel, energies_kev: ArrayLike, photons: ArrayLike
     """The gains for one energy, or for several with their relative numbers of photons."""
     moments = deposit_moments(panel, np.atleast_1d(np.asarray(energies_kev, dtype=float)))
     weights = np.broadcast_to(photons, moments.shape[1])
+    if not 0 < weights.sum() < np.inf:
+        raise InputError("no photons reach the panel. Give an air kerma above zero, or less filtration.")
     absorbed, signal, remote, power, cross_power = np.average(moments, axis=1, weights=weights).tolist()
     k_range_mm = 1 / float(_photoelectric_per_mm(panel, _K_XRAY_KEV)[-1])
     return Gains(absorbed, signal, remote / signal, power, cross_power, k_range_mm)

@@ -9,6 +9,7 @@ from tomobench.core.phantom import Phantom, load_phantom
 from tomobench.core.physics import attenuation_per_mm, panel_model, sphere_paths_mm, tube_spectrum
 from tomobench.core.physics.cascade import deposit_moments
 from tomobench.simulators.bodies import Bodies
+from tomobench.simulators.hardening import few_energies
 from tomobench.simulators.noise import blur_and_sample
 from tomobench.simulators.phantoms import arrange
 from tomobench.simulators.projector import Illumination, Projector
@@ -68,6 +69,17 @@ def test_hardening_follows_the_whole_spectrum_from_thin_to_thick(apparatus, mate
     smooth = np.abs(np.abs(columns_mm) - 45) > 4
     expected = whole_spectrum_integrals(apparatus, kv, phantom, {material: chords_mm})
     assert_allclose(found[smooth], expected[smooth], atol=2e-3)
+
+
+@pytest.mark.parametrize("kv", [40, 120])
+@pytest.mark.parametrize(("material", "size_mm"), [("hydroxyapatite", 3), ("tungsten", 0.1)])
+def test_a_few_energies_also_serve_a_dense_lesion_in_deep_water(apparatus, material, size_mm, kv):
+    lesion = {"label": "lesion", "material": material, "size_mm": size_mm, "centres_mm": [[0, 0, 0]]}
+    phantom = Phantom(container={"width_mm": 60, "depth_mm": 60, "height_mm": 60, "fill": "water"}, objects=[lesion])
+    few = few_energies(phantom, Bodies(phantom).layers, at_panel(apparatus, kv), apparatus.panel)
+    paths_mm = np.array([np.full(20, 80.0), np.linspace(0, size_mm, 20)])
+    exact = whole_spectrum_integrals(apparatus, kv, phantom, {"water": 80 - paths_mm[1], material: paths_mm[1]})
+    assert_allclose(few.weights[0] @ np.exp(-few.attenuation_per_mm @ paths_mm), np.exp(-exact), rtol=6e-4, atol=6e-7)
 
 
 def test_the_stirred_phantom_is_the_blurred_sum_of_its_materials(apparatus, stirred):
