@@ -75,7 +75,7 @@ class Bodies:
     def strips(
         self, arrangement: Arrangement, geometry: Geometry, shape: tuple[int, int], angle_deg: float
     ) -> Iterator[tuple[slice, Floats]]:
-        """A few rows at a time, `shares[layer, row, column]`, with spare columns at the end. The array is reused."""
+        """An even number of rows at a time, `shares[layer, row, column]` with spare columns, in a reused array."""
         rows_mm, columns_mm = geometry.rows_mm(shape[0]), geometry.columns_mm(shape[1])
         drawn = self._sphere_layers >= 0
         centres = np.concatenate([arrangement.centres_mm, self._fixed[:, :3]])[drawn]
@@ -85,7 +85,7 @@ class Bodies:
         source = -geometry.sad_mm * axes[2]
         rays_xy = np.outer(axes[0, :2], columns_mm) + geometry.sdd_mm * axes[2, :2, None]
         prisms = [(prism.layer, *_prism_intervals(prism, source, rays_xy, rows_mm)) for prism in self._prisms]
-        height = max(_STRIP_SAMPLES // shape[1], 8)
+        height = 2 * max(_STRIP_SAMPLES // (2 * shape[1]), 4)
         shares = np.empty((len(self.layers), height, shape[1] + BLOCK), np.float32)
         for top in range(0, shape[0], height):
             rows = slice(top, min(top + height, shape[0]))

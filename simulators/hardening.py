@@ -49,16 +49,17 @@ def few_energies(phantom: Phantom, layers: list[tuple[str, str]], spectrum: Spec
 def transmit(
     shares: Floats, rows2: Floats, columns2: Floats, per_mm: Floats, weights: Floats, signal: Floats, power: Floats
 ) -> None:
-    """Set `signal` and `power`, both `[row, column]`, to their change from the open beam's 1.
+    """Set `signal[row, column]` to its change from the open beam's 1, and `power` likewise at every other sample.
 
     A ray's squared length is the sum of its row's `rows2` and its column's `columns2`.
     """
     columns, last = signal.shape[1], len(shares) - 1
     depth, lengths_mm = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
+    row_power = np.zeros(columns, np.float32)
     one, opaque = np.float32(1), np.float32(0.5)
     for row in range(signal.shape[0]):
         for column in range(columns):
-            signal[row, column] = power[row, column] = -one
+            signal[row, column] = row_power[column] = -one
             lengths_mm[column] = np.sqrt(rows2[row] + columns2[column]) * np.float32(1 / 64)
         for energy in range(len(per_mm)):
             for first in range(0, last + 1, 3):  # three layers to a pass, which saves loads and stores
@@ -77,7 +78,10 @@ def transmit(
                 for _ in range(6):
                     passed *= passed
                 signal[row, column] += signal_weight * passed
-                power[row, column] += power_weight * passed
+                row_power[column] += power_weight * passed
+        if row % 2 == 0:
+            for column in range(columns // 2):
+                power[row // 2, column] = row_power[2 * column]
 
 
 def _longest_paths_mm(phantom: Phantom) -> dict[str, float]:

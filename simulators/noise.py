@@ -21,7 +21,8 @@ def blur_and_sample(fine: Floats, model: PanelModel) -> Floats:
     spectrum = fft.rfft2(fine)
     spectrum *= _transfer(model, fine.shape)
     # Sampling adds the two halves of a spectrum, which leaves a quarter as much to transform back.
-    lines = fft.ifft(spectrum[:rows] + spectrum[rows:], axis=0, overwrite_x=True)
+    spectrum[:rows] += spectrum[rows:]
+    lines = fft.ifft(spectrum[:rows], axis=0, overwrite_x=True)
     kept = columns // 2 + 1
     return np.asarray(fft.irfft(lines[:, :kept] + lines[:, : -kept - 1 : -1].conj(), columns, overwrite_x=True))
 

@@ -193,11 +193,10 @@ def _transmitted(
     angle_deg: float,
 ) -> tuple[Floats, Floats]:
     """The change in signal at each sample of the fine grid, and the change in noise power at each pixel."""
-    signal, power = np.empty(shape, np.float32), np.empty(shape, np.float32)
+    signal, power = np.empty(shape, np.float32), np.empty((shape[0] // 2, shape[1] // 2), np.float32)
     rows2 = (fine.rows_mm(shape[0]) ** 2 + fine.sdd_mm**2).astype(np.float32)
     columns2 = (fine.columns_mm(shape[1]) ** 2).astype(np.float32)
     for rows, shares in bodies.strips(arrangement, fine, shape, angle_deg):
-        transmit(
-            shares, rows2[rows], columns2, energies.attenuation_per_mm, energies.weights, signal[rows], power[rows]
-        )
-    return signal, power[::2, ::2].copy()
+        outputs = signal[rows], power[rows.start // 2 :]
+        transmit(shares, rows2[rows], columns2, energies.attenuation_per_mm, energies.weights, *outputs)
+    return signal, power
