@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple
+from functools import partial
 from typing import TypeAlias
 
 from tomobench.acquisition.dose import DoseControl
@@ -10,7 +11,7 @@ from tomobench.acquisition.framing import Framer, NeedsWitness, NotRearranged, O
 from tomobench.acquisition.history import History, read_history
 from tomobench.acquisition.interrupts import Interrupts
 from tomobench.acquisition.operator import Request
-from tomobench.acquisition.plan import Plan
+from tomobench.acquisition.planning import Plan
 from tomobench.acquisition.positioning import Positioner
 from tomobench.acquisition.rig import Rig
 from tomobench.acquisition.shooting import Shooter, stopping_at_limits
@@ -38,7 +39,8 @@ def execute(
     progress: Progress = silent,
 ) -> None:
     tape = surroundings.tape(writer)
-    with Interrupts() as interrupts, Rig(plan.bench, surroundings, tape) as rig:
+    say_why = partial(surroundings.operator.tell, "The beam is off. Storing this frame first; Ctrl-C again stops now.")
+    with Interrupts(on_raise=tape.cut, on_hold=say_why) as interrupts, Rig(plan.bench, surroundings, tape) as rig:
         try:
             try:
                 try:

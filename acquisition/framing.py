@@ -9,7 +9,7 @@ from tomobench.acquisition.dose import Setting
 from tomobench.acquisition.history import History
 from tomobench.acquisition.inspection import Inspector, is_rearranged, mean_counts, thumbnail
 from tomobench.acquisition.interrupts import Interrupts
-from tomobench.acquisition.plan import Plan
+from tomobench.acquisition.planning import Plan
 from tomobench.acquisition.positioning import Positioner
 from tomobench.acquisition.rig import Rig
 from tomobench.acquisition.roles import Readout

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tomobench.acquisition.inspection import fingerprint, thumbnail
-from tomobench.acquisition.plan import Plan
+from tomobench.acquisition.planning import Plan
 from tomobench.core.session import FrameState, Session
 from tomobench.core.session.summary import spent_kerma_ugy
 from tomobench.protocols.steps import Expose, Stir

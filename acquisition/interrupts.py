@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -10,7 +10,8 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "S
 
 
 class Interrupts:
-    def __init__(self) -> None:
+    def __init__(self, *, on_raise: Callable[[], None], on_hold: Callable[[], None]) -> None:
+        self._on_raise, self._on_hold = on_raise, on_hold
         self._previous: dict[int, Any] = {}
         self._received = 0
         self._holding = self._shielded = False
@@ -45,8 +46,11 @@ class Interrupts:
         self._received += 1
         if not self._holding or self._received > 1:
             self._raise_once()
+        else:
+            self._on_hold()
 
     def _raise_once(self) -> None:
         if not self._shielded:
             self._shielded = True
+            self._on_raise()
             raise KeyboardInterrupt

@@ -37,6 +37,6 @@ class TerminalOperator:
         return answer.strip()
 
     def tell(self, text: str) -> None:
-        # A closed terminal must not get in the way of turning the beam off.
-        with suppress(OSError):
+        # A closed terminal, or one that a signal caught in mid-write, must not get in the way of turning the beam off.
+        with suppress(OSError, RuntimeError):
             print(text, file=sys.stderr, flush=True)

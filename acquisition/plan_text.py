@@ -1,6 +1,6 @@
 """A plan in words, as the operator sees it before a run."""
 
-from tomobench.acquisition.plan import Plan
+from tomobench.acquisition.planning import Plan
 from tomobench.core.units import dose_text, duration_text
 from tomobench.protocols.steps import Ask, Calibrate, Expose, Flush, Place, Rotate, Step, Stir, Wait, WarmUp
 

@@ -56,6 +56,9 @@ class Recorder(Tape):
         except errors.TomobenchError as error:
             self._pending.append((channel, arguments, None, type(error).__name__, str(error)))
             raise
+        except BaseException:
+            self.cut()
+            raise
         self._pending.append((channel, arguments, _FRAME if isinstance(result, np.ndarray) else result))
         return result
 

@@ -1,1 +1,5 @@
 """Functions from images to typed results."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

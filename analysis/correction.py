@@ -28,16 +28,15 @@ class Correction:
     """Built from darks and flats, one frame at a time. Without darks the offset is taken as zero."""
 
     def __init__(self, darks: Iterable[Frame], flats: Iterable[Frame], *, saturation_counts: float = math.inf) -> None:
-        self._dark: Floats | float = 0.0
-        total, times_s, levels = np.float64(0), [], []
+        total: Floats = np.zeros(())
+        times_s, levels = [], []
         for dark in darks:
-            total += dark.counts
+            total = total + dark.counts
             times_s.append(dark.time_s)
             levels.append(dark.counts.mean(dtype=np.float64))
         # All darks give the pattern. Only its level follows time, so that their noise stays the same in every frame.
         self._times_s, self._drift = np.array(times_s), np.array(levels) - np.mean(levels or 0)
-        if levels:
-            self._dark = (total / len(levels)).astype(np.float32)
+        self._dark = np.asarray(total / max(len(levels), 1), dtype=np.float32)
         flat, saturated = self._mean_flat(flats, saturation_counts)
         self.dead: Mask = _outliers(flat) | saturated
         """The pixels that are replaced by the mean of their nearest sound neighbours."""
@@ -64,16 +63,17 @@ class Correction:
         return image
 
     def _mean_flat(self, flats: Iterable[Frame], saturation_counts: float) -> tuple[Floats, Mask]:
-        total, kermas_ugy = np.float64(0), []
-        saturated = np.False_
+        total: Floats = np.zeros(())
+        saturated: Mask = np.zeros((), bool)
+        kermas_ugy = []
         for flat in flats:
-            total += self._above_dark(flat)
-            saturated |= flat.counts >= saturation_counts
+            total = total + self._above_dark(flat)
+            saturated = saturated | (flat.counts >= saturation_counts)
             kermas_ugy.append(flat.air_kerma_ugy)
         if not kermas_ugy:
             raise InputError("There are no flats, so counts cannot become line integrals. Import them with --flats.")
         self._flat_kerma_ugy = float(np.mean(kermas_ugy)) or math.nan
-        return np.asarray(total / len(kermas_ugy), dtype=np.float32), np.asarray(saturated)
+        return np.asarray(total / len(kermas_ugy), dtype=np.float32), saturated
 
 
 def _outliers(flat: Floats) -> Mask:

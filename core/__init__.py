@@ -1,1 +1,5 @@
 """What every other layer shares: descriptions of a bench, physics, the session format and errors."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

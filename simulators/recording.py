@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tomobench.acquisition.dose import DoseControl
-from tomobench.acquisition.plan import Plan
 from tomobench.acquisition.plan_text import describe_step
+from tomobench.acquisition.planning import Plan
 from tomobench.acquisition.technique import Technique
 from tomobench.core.errors import InputError
 from tomobench.core.session import FrameRecord, FrameState, Series, Session

@@ -63,7 +63,7 @@ class World:
         self._ghosts: list[_Light] = []
         self._switched_on_s = clock.now()
         self._planned_age_s: float | None = None
-        self._arrangement = lru_cache(maxsize=3)(self._arrange)
+        self.arrangement = lru_cache(maxsize=3)(self._arrange)
 
     def begin_step(self, key: str, planned_s: float) -> None:
         """Drift follows the plan's time, not the clock's, so that an interruption changes no frame."""
@@ -125,7 +125,7 @@ class World:
         self._ghosts = [replace(light, frames_ago=light.frames_ago + 1) for light in recent]
 
     def _illumination(self, light: _Light) -> Illumination:
-        return Illumination(self._arrangement(light.scene), light.angle_deg, light.kv, light.kerma_at_1m_ugy)
+        return Illumination(self.arrangement(light.scene), light.angle_deg, light.kv, light.kerma_at_1m_ugy)
 
     def _arrange(self, scene: Scene) -> Arrangement | None:
         if scene.phantom is None:

@@ -1,1 +1,5 @@
 """Whole experiments that join acquisition, simulation and analysis."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

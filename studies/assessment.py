@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from tomobench.analysis.detectability import series_ratios
 from tomobench.analysis.fourier import FourierDetectability, fourier_observers
-from tomobench.analysis.hotelling import Detectability, hotelling_observer, snr_ratio
+from tomobench.analysis.hotelling import Detectability, hotelling_observer
 from tomobench.analysis.images import Images
 from tomobench.analysis.statistics import Estimate
 from tomobench.core.errors import InputError
@@ -23,15 +24,13 @@ class Assessment:
 
 def assess(series: dict[str, Images], *, progress: Progress = silent) -> Assessment:
     found = Assessment()
-    baselines: dict[str | None, str] = {}
     for done, (name, images) in enumerate(series.items()):
         progress("Analysing", done, len(series))
         try:
             found.hotelling[name] = hotelling_observer(images, progress=progress)
-            if (baseline := baselines.setdefault(images.phantom, name)) != name:
-                found.ratios[name, baseline] = snr_ratio(found.hotelling[name], found.hotelling[baseline])
             found.fourier[name] = fourier_observers(images, progress=progress)
         except InputError as refusal:
             found.refusals[name] = str(refusal)
     progress("Analysing", len(series), len(series))
+    found.ratios = series_ratios(found.hotelling, series)
     return found

@@ -8,7 +8,7 @@ import numpy as np
 
 from tomobench.acquisition.bench import BenchSource, load_bench
 from tomobench.acquisition.operator import Operator
-from tomobench.acquisition.plan import plan
+from tomobench.acquisition.planning import plan
 from tomobench.acquisition.rig import Contact, Rig
 from tomobench.acquisition.tape import Tape
 from tomobench.core.arrays import Floats, Mask

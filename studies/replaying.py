@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tomobench.acquisition.executor import execute
-from tomobench.acquisition.plan import Plan, plan
+from tomobench.acquisition.planning import Plan, plan
 from tomobench.acquisition.surroundings import Surroundings
 from tomobench.acquisition.tape import Player, Tape, TapeEnded, TapeMismatch, traffic_path
 from tomobench.core.clock import VirtualClock

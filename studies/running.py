@@ -9,8 +9,8 @@ from tomobench.acquisition.bench import Bench, BenchSource, load_bench
 from tomobench.acquisition.claim import claimed
 from tomobench.acquisition.executor import execute
 from tomobench.acquisition.operator import Operator, Request, TerminalOperator
-from tomobench.acquisition.plan import Plan, plan
 from tomobench.acquisition.plan_text import describe_plan
+from tomobench.acquisition.planning import Plan, plan
 from tomobench.acquisition.surroundings import Surroundings
 from tomobench.core.apparatus import Apparatus
 from tomobench.core.clock import VirtualClock

@@ -37,8 +37,8 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Dry run: steps, time, dose, tube load and disk space."""
-    from tomobench.acquisition.plan import plan
     from tomobench.acquisition.plan_text import describe_plan, describe_step
+    from tomobench.acquisition.planning import plan
     from tomobench.core.documents import parse_overrides
 
     planned = plan(protocol, bench, overrides=parse_overrides(assignments or ()))

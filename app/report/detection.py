@@ -92,8 +92,7 @@ def fourier_section(assessment: Assessment) -> Section:
         [
             "These work on the measured noise power spectrum. PW prewhitens the noise and NPW does not; E adds a "
             "model of the eye's response, and i adds internal noise. PW is the Hotelling observer with the whole image "
-            "to look at. It does better where a sphere fills the Hotelling observer's region, since it also sees the "
-            "background around the sphere.",
+            "to look at in place of one region, so the two should nearly agree.",
             Picture(figure, "Detectability index for the same spheres. Bands are 95% intervals."),
             Table(("Series", *OBSERVERS), table, f"d' for the {DIAMETERS_MM[middle]:g} mm sphere, with 95% intervals."),
         ],

@@ -69,8 +69,9 @@ def write_structure(path: Path, header: Header, layout: SeriesLayout, slots: int
             file.create_dataset(PIXELS, shape, header.dtype, dcpl=early, fill_time="never")
         else:
             # Not an external link, which some NeXus tools look for in the working folder.
-            view = h5py.VirtualLayout(shape, header.dtype)
-            view[:] = h5py.VirtualSource(f"{layout.host}.h5", PIXELS, shape)[:slots]
+            view, host = h5py.VirtualLayout(shape, header.dtype), h5py.VirtualSource(f"{layout.host}.h5", PIXELS, shape)
+            for slot in range(slots):  # nexusformat takes the number of mappings for the number of frames
+                view[slot] = host[slot]
             file.create_virtual_dataset(PIXELS, view)
         for place in (PIXELS, _COLUMNS["image_key"], _COLUMNS["angle_deg"]):
             file[place].attrs["target"] = place

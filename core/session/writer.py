@@ -3,7 +3,7 @@
 import shutil
 import time
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
@@ -111,12 +111,12 @@ class SessionWriter:
             for file in slots:
                 file.sync()
 
-    def set_aside(self, steps: Collection[int]) -> None:
+    def set_aside(self, steps: Sequence[int]) -> None:
         """Keep the frames of these steps, but take them out of use."""
         with self._storing():
             for file in self._files.values():
                 for slot in np.flatnonzero((file.rows["state"] == FrameState.GOOD) & np.isin(file.rows["step"], steps)):
-                    file.mark(slot, FrameState.SET_ASIDE)
+                    file.mark(int(slot), FrameState.SET_ASIDE)
                 file.sync()
 
     def _free_slots(self, uses: Sequence[Use]) -> dict[SlotFile, int]:

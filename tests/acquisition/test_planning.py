@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tomobench.acquisition.bench import load_bench
 from tomobench.acquisition.limits import Limits, TubeLoad
-from tomobench.acquisition.plan import plan
+from tomobench.acquisition.planning import plan
 from tomobench.acquisition.technique import GeneratorRating, Technique
 from tomobench.core.errors import InputError
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tomobench.acquisition.bench import load_bench
-from tomobench.acquisition.plan import plan
+from tomobench.acquisition.planning import plan
 from tomobench.analysis.sources import load_images
 from tomobench.core.errors import BeamStateUnknown, RunError, StorageError
 from tomobench.core.session import FrameState, open_session, session_info
@@ -17,7 +17,7 @@ from tomobench.studies.replaying import replay
 from tomobench.studies.running import resume, run
 
 PROTOCOL = "park2010-modality"
-LINK = ["late reply", "garbled reply", "unrequested bytes", "link drops"]
+LINK = ["late reply", "garbled reply", "unrequested bytes"]
 RECOVERED = [
     *((role, fault, after) for role, after in (("generator", 150), ("stage", 40), ("probe", 60)) for fault in LINK),
     *(
@@ -25,6 +25,8 @@ RECOVERED = [
         for fault in ("stale", "dropped", "blank", "half-exposed", "saturated")
         for after in (2, 8, 11)
     ),
+    ("stage", "link drops", 40),
+    ("probe", "link drops", 60),
     ("generator", "arc", 12),
     ("generator", "rounds the technique", 12),
     ("generator", "left on", 0),
@@ -37,6 +39,7 @@ RECOVERED = [
 ]
 STOPPED = [
     ("generator", "open interlock", 12, "interlock"),
+    ("generator", "link drops", 150, "generator"),
     ("stage", "stalls", 2, "stage"),
     ("stirrer", "stalls", 1, "stirrer"),
     ("probe", "link lost", 60, "probe"),

@@ -81,16 +81,21 @@ def test_ctrl_c_during_readout_waits_for_the_frame(tmp_path, tiny):
 
 
 def test_where_the_arrangement_cannot_be_known_a_partial_stir_is_set_aside_and_its_dose_counted(tmp_path, tiny):
+    seeds = iter((1, 2))
+
     def like_real_hardware(simulated):
         simulated.snapshot = lambda: None
+        simulated.world.draws.seed = next(seeds)  # no noise ever repeats
 
     def crash(simulated):
         like_real_hardware(simulated)
-        while_the_beam_is_on(simulated, 19, lambda: 1 / 0)  # the third view of the second stir
+        while_the_beam_is_on(
+            simulated, 19, lambda: signal.raise_signal(signal.SIGTERM)
+        )  # the third view of the second stir
 
     tiny = tiny | {"phantom": "uniform"}  # so that no frame needs a second look
     unbroken = session_info(run(PROTOCOL, "sim-park2010", tmp_path / "unbroken", overrides=tiny))
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(KeyboardInterrupt):
         run(PROTOCOL, "sim-park2010", tmp_path / "s", overrides=tiny, prepare=crash)
     session = resume(tmp_path / "s", prepare=like_real_hardware)
     facts, dbt = session_info(session), session.series["dbt"]

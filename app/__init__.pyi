@@ -1,0 +1,3 @@
+from .report.session import write_report
+
+__all__ = ["write_report"]

@@ -1,0 +1,5 @@
+from .bench import SimulatedBench
+from .device import SimulatedDevice
+from .world import World
+
+__all__ = ["SimulatedBench", "SimulatedDevice", "World"]
