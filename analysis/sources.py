@@ -1,5 +1,6 @@
 """Opening whatever a user calls IMAGES."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -9,8 +10,9 @@ import numpy as np
 from tomobench.analysis.correction import Correction, Frame
 from tomobench.analysis.images import Images, ImageSource, images_from_array
 from tomobench.analysis.sessions import session_images
+from tomobench.core.arrays import Pixels
 from tomobench.core.errors import InputError
-from tomobench.core.formats import RawLayout, Stack, read_stack
+from tomobench.core.formats import LazyPixels, RawLayout, Stack, read_stack
 from tomobench.core.geometry import Geometry
 from tomobench.core.session import is_session, open_session
 from tomobench.core.settings import choices_hint
@@ -78,10 +80,12 @@ def _file_images(stack: Stack, name: str, first_axis: Literal["realization", "vi
     if stack.darks is None and stack.flats is None:
         return described
     # An NXtomo file that comes with darks or flats holds counts.
-    darks, flats = (
-        (Frame(np.asarray(one)) for one in (() if frames is None else frames)) for frames in (stack.darks, stack.flats)
-    )
-    correction = Correction(darks, flats)
+    correction = Correction(_frames(stack.darks), _frames(stack.flats))
     return replace(
         described, from_counts=True, read=lambda *index: correction.line_integrals(Frame(images.read(*index)))
     )
+
+
+def _frames(stack: Pixels | LazyPixels | None) -> Iterator[Frame]:
+    if stack is not None:
+        yield from (Frame(np.asarray(stack[index])) for index in range(stack.shape[0]))

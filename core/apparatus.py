@@ -6,14 +6,14 @@ from tomobench.core.beam import Beam
 from tomobench.core.geometry import Geometry, Mounting
 from tomobench.core.panel import Panel
 from tomobench.core.phantom import Phantom
-from tomobench.core.settings import Settings
+from tomobench.core.settings import Name, Settings
 
 
 class Apparatus(Settings):
     geometry: Mounting
     beam: Beam = Beam()
     panel: Panel
-    phantoms: dict[str, Phantom] = Field(default_factory=dict)
+    phantoms: dict[Name, Phantom] = Field(default_factory=dict)
     """By the names that protocols use. A real bench need not describe its phantoms."""
 
     @property

@@ -1,5 +1,6 @@
 """Reading a TOML document by path or bundled name, with its `base` and any `key=value` overrides."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -26,7 +27,8 @@ def read_document(source: str | Path, bundled: Path, *, _depth: int = 0) -> Tabl
     except UnicodeDecodeError:
         raise InputError(f"{source} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{source} is not valid TOML: {error}") from None
+        hint = " Put a Windows path in single quotes." if re.search("escape|hex", str(error), re.IGNORECASE) else ""
+        raise InputError(f"{source} is not valid TOML: {error}.{hint}") from None
     base = table.pop(_spelling_in(table, "base"), None)
     if base is None:
         return table

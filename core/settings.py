@@ -2,16 +2,19 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
 from tomobench.core.errors import InputError
 
+Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
+"""A name that one file gives and another refers to. Its letter case does not matter."""
+
 
 class Settings(BaseModel):
-    """Frozen and finite. Keys may be in any letter case; an unknown key is an error."""
+    """Frozen and finite. Keys and fixed choices may be in any letter case; an unknown key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
@@ -32,10 +35,19 @@ class Settings(BaseModel):
             if problem:
                 error = PydanticCustomError("key", "{problem}", {"problem": problem})
                 problems.append({"type": error, "loc": (written,), "input": value})
-            lowered[key] = value
+            lowered[key] = cls._as_listed(key, value)
         if problems:
             raise ValidationError.from_exception_data(cls.__name__, problems)
         return lowered
+
+    @classmethod
+    def _as_listed(cls, key: str, value: Any) -> Any:
+        """One of a key's fixed choices, whatever letter case it was typed in."""
+        if not (isinstance(value, str) and key in cls.model_fields):
+            return value
+        parts = get_args(cls.model_fields[key].annotation)
+        choices = (one for part in parts for one in (part, *get_args(part)) if isinstance(one, str))
+        return next((choice for choice in choices if choice.lower() == value.lower()), value)
 
     @classmethod
     def _key_problem(cls, key: str, value: Any) -> str | None:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from tomobench.core.geometry import Crop
-from tomobench.core.settings import Settings
+from tomobench.core.settings import Name, Settings
 from tomobench.core.units import UGY_PER_MR
 from tomobench.protocols.steps import Dose
 
@@ -54,7 +54,7 @@ class SeriesPlan(Exposure):
     """Put views on the ends of the arc, not in the middles of its equal parts."""
     dose_shares: tuple[PositiveFloat, ...] | None = None
     """Relative doses of the views. Their mean is the dose that equal views would get."""
-    phantom: str | None = None
+    phantom: Name | None = None
     repeats: int | None = Field(default=None, ge=1, le=MAX_FRAMES)
     """With this, or with a phantom of its own, the series is taken without stirring."""
 
@@ -113,12 +113,12 @@ class Precision(Settings):
 class Protocol(Exposure):
     name: str = "protocol"
     series: dict[str, SeriesPlan] = Field(min_length=1, max_length=MAX_SERIES)
-    phantom: str = "variable"
+    phantom: Name = "variable"
     stirs: int = Field(default=1, ge=1, le=MAX_FRAMES)
     stir_s: NonNegativeFloat = 10.0
     """0 leaves the phantom as it is, and only repeats the series."""
     settle_s: NonNegativeFloat = 5.0
-    uniform_phantom: str = "uniform"
+    uniform_phantom: Name = "uniform"
     uniform_repeats: int = Field(default=0, ge=0, le=MAX_FRAMES)
     """Take the stirred series this many times more on the uniform phantom, as `<name>-uniform`."""
     crop: Crop | None = None

@@ -115,6 +115,12 @@ def test_letter_case_and_a_byte_order_mark_change_nothing(tmp_path):
     assert load_protocol(path) == clean
 
 
+def test_choices_and_phantom_names_may_be_in_any_letter_case():
+    assert load_protocol("park2010-modality", {"isodose": "Modality", "phantom": "VARIABLE"}) == load_protocol(
+        "park2010-modality"
+    )
+
+
 def test_a_dose_given_as_an_override_replaces_the_files():
     protocol = load_protocol("park2010-projection", {"mas": 4})
     assert (protocol.mas, protocol.air_kerma_mr) == (4, None)
