@@ -51,11 +51,9 @@ def measure_detector(
         )
     if floods.shape[0] < 2:
         raise InputError(f"Series {floods.name} has one realization. The noise needs repeats; 16 or more are usual.")
-    at_entrance, at_panel = (
-        tube_spectrum(apparatus.beam, floods.kv, distance_mm=distance_mm)
-        for distance_mm in (apparatus.geometry.source_to_entrance_mm, apparatus.geometry.sdd_mm)
-    )
-    spectrum = at_panel.scaled(floods.air_kerma_ugy / floods.shape[1] / at_entrance.air_kerma_ugy)
+    mounting = apparatus.geometry
+    kerma_ugy = floods.air_kerma_ugy / floods.shape[1] * (mounting.source_to_entrance_mm / mounting.sdd_mm) ** 2
+    spectrum = tube_spectrum(apparatus.beam, floods.kv, distance_mm=mounting.sdd_mm).with_kerma(kerma_ugy)
     efficiency = detective_quantum_efficiency(
         floods, edge_mtf(edges), photons_per_mm2=spectrum.fluence_per_mm2, progress=progress
     )

@@ -26,6 +26,7 @@ _SMALLEST_SIDE = 8
 _BATCHES = 16
 _FEWEST_IMAGES_TO_BATCH = 4
 _PROBED_REGIONS = 4
+_PIXELS_AT_ONCE = 2**16
 
 
 def noise_power_spectrum(
@@ -94,9 +95,10 @@ def _measure(
     powers = np.zeros((len(batches), *size[:-1], 2 * (size[-1] // 2 + 1)), np.float32)
 
     def add_batch(index: int) -> None:
-        for image in map(residual, batches[index][0]):
-            for place in batches[index][1]:
-                powers[index] += periodogram.power(image[places[place]])
+        images, part = batches[index]
+        regions = (image[places[place]] for image in map(residual, images) for place in part)
+        while some := list(itertools.islice(regions, math.ceil(_PIXELS_AT_ONCE / math.prod(size)))):
+            powers[index] += periodogram.power(np.array(some) if len(some) > 1 else some[0][np.newaxis])
 
     for view in range(views):
         residual = _residuals(read, repeats, view) if view else residual

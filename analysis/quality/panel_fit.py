@@ -13,8 +13,7 @@ FITTED_KEYS = ("blur_mm2", "csi_g_cm2", "optical_swank", "additive_noise_electro
 
 _MTF_ERROR = 0.005
 _LEAST_NNPS_ERROR = 0.01
-# One beam quality cannot tell thin CsI from a poor Swank factor. The first varies between panels far more.
-_LOG_CSI_SPREAD, _SWANK_SPREAD = 0.5, 0.02
+_LOG_CSI_SPREAD, _SWANK_SPREAD = 0.1, 0.02
 
 
 @dataclass(frozen=True)
@@ -51,10 +50,10 @@ def fit_panel(
 
     def residuals(values: Floats) -> Floats:
         model = model_of(values)
-        priors = (
-            np.log(values[1] / start.csi_g_cm2) / _LOG_CSI_SPREAD,
-            (values[2] - start.optical_swank) / _SWANK_SPREAD,
-        )
+        # One beam quality cannot tell thin CsI from a poor Swank factor or a probe's error. So a difference of a few
+        # percent goes to the Swank factor, and a larger one to the CsI, whose penalty levels off.
+        csi = np.arcsinh(np.log(values[1] / start.csi_g_cm2) / _LOG_CSI_SPREAD)
+        priors = csi, (values[2] - start.optical_swank) / _SWANK_SPREAD
         nnps = np.log(model.nnps(frequency) / measured.nnps_mm2) / nnps_error
         return np.concatenate([(model.mtf(frequency) - measured.mtf) / _MTF_ERROR, nnps, priors])
 

@@ -1,4 +1,4 @@
-"""The power spectrum of one region, of any dimension: detrend, taper, transform."""
+"""The power spectra of regions, of any dimension: detrend, taper, transform."""
 
 from functools import reduce
 
@@ -20,19 +20,19 @@ class Periodogram:
         self._tapers = [_hann(size) if window == "hann" else np.ones(size, np.float32) for size in shape]
         self._taper = reduce(np.multiply.outer, self._tapers) if window == "hann" else None
 
-    def detrended(self, region: Floats) -> Floats:
-        """The region less its best polynomial of the second degree."""
-        coefficients = _along_each_axis(region, [p.T for p in self._polynomials]) * self._in_trend
-        trend = _along_each_axis(coefficients, self._polynomials)
-        return np.subtract(region, trend, out=trend)
+    def detrended(self, regions: Floats) -> Floats:
+        """Each of `[region, *shape]` less its best polynomial of the second degree."""
+        coefficients = _along_each_axis(regions, [p.T for p in self._polynomials]) * self._in_trend
+        trends = _along_each_axis(coefficients, self._polynomials)
+        return np.subtract(regions, trends, out=trends)
 
-    def power(self, region: Floats) -> Floats:
-        """Squared real and imaginary parts of the half spectrum: add these up, then pass the mean to `density`."""
-        residual = self.detrended(region)
+    def power(self, regions: Floats) -> Floats:
+        """Squared real and imaginary parts of the half spectrum, summed over the regions. Pass a mean to `density`."""
+        residuals = self.detrended(regions)
         if self._taper is not None:
-            residual *= self._taper
-        parts: Floats = fft.rfftn(residual).view(np.float32)
-        return np.square(parts, out=parts)
+            residuals *= self._taper
+        parts = fft.rfftn(residuals, axes=range(1, residuals.ndim)).view(np.float32)
+        return np.asarray(np.einsum("i...,i...->...", parts, parts))
 
     def density(self, powers: Floats) -> Floats:
         """Whole two-sided spectra `[batch, *shape]` for unit spacing, from mean powers `[batch, ...]`."""
@@ -51,7 +51,7 @@ class Periodogram:
 
         The transform joins those sides, so the jump counts as one more step between neighbouring pixels.
         """
-        residuals = np.array([self.detrended(region) for region in regions], dtype=float)
+        residuals = self.detrended(np.array(regions)).astype(float)
         for axis, size in enumerate(self._shape, start=1):
             step = np.mean(np.diff(residuals, axis=axis) ** 2)
             jump = np.mean((residuals.take(0, axis) - residuals.take(-1, axis)) ** 2)
@@ -64,7 +64,7 @@ class Periodogram:
         pairs = zip(self._polynomials, self._tapers, strict=True)
         taken = [np.abs(fft.fft(polynomials.T * taper).T) ** 2 for polynomials, taper in pairs]
         energy = np.prod([np.sum(taper**2) for taper in self._tapers])
-        response: Floats = energy - _along_each_axis(self._in_trend.astype(np.float32), taken)
+        response: Floats = energy - _along_each_axis(self._in_trend[np.newaxis].astype(np.float32), taken)[0]
         response.flat[0] = energy
         return response
 
@@ -77,8 +77,9 @@ def _hann(size: int) -> Floats:
     return np.sin(np.pi * (np.arange(size, dtype=np.float32) + 0.5) / size) ** 2
 
 
-def _along_each_axis(array: Floats, matrices: list[Floats]) -> Floats:
-    """Multiply each axis by its matrix `[new, old]`."""
+def _along_each_axis(stack: Floats, matrices: list[Floats]) -> Floats:
+    """Multiply each axis after the first by its matrix `[new, old]`."""
     for matrix in matrices:
-        array = (array.reshape(len(array), -1).T @ matrix.T).reshape(*array.shape[1:], len(matrix))
-    return array
+        last_first = stack.reshape(*stack.shape[:2], -1).swapaxes(1, 2)
+        stack = (last_first @ matrix.T).reshape(len(stack), *stack.shape[2:], len(matrix))
+    return stack

@@ -57,8 +57,8 @@ def fdk(
 @cache
 def load_kernels() -> None:
     """Compile the kernels, or fetch them from disk, so that a timing can leave that out."""
-    blank = np.zeros((2, 2), np.float32)
-    scan = Scan(lambda _: blank, (2, 2), np.array([0.0, 90.0]), Geometry(sad_mm=10, sdd_mm=10, pitch_mm=1))
+    view = np.ones((2, 8), np.float32)
+    scan = Scan(lambda _: view, (2, 8), np.array([0.0, 90.0]), Geometry(sad_mm=10, sdd_mm=10, pitch_mm=1))
     fdk(scan, [scan.grid()])
 
 

@@ -8,15 +8,13 @@ from scipy import fft
 
 from tomobench.analysis.reconstruction.orbit import smooth_rise
 from tomobench.analysis.reconstruction.scan import Scan
+from tomobench.analysis.reconstruction.truncation import continuation
 from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
 
 Filter: TypeAlias = Literal["hann", "ramp"]
 
 _HALF_FAN_OFFSET = 0.1  # of the detector's width
-_TRUNCATED_ABOVE = 0.05  # the line integral at the end of a row: 2.5 mm of water
-_END_PIXELS = 4
-_WATER_PER_MM = 0.02
 
 
 class RowFilter:
@@ -49,7 +47,9 @@ class RowFilter:
     def __call__(self, view: int, lines: Floats, rows: slice) -> Floats:
         """Filter `lines`, which are `rows` counted from the first row given to the constructor."""
         count, columns = lines.shape
-        before, after = self._extension(lines), self._extension(lines[:, ::-1])
+        before = after = lines[:, :0]
+        if self._extend_truncated:
+            before, after = continuation(lines, self._pixel_mm), continuation(lines[:, ::-1], self._pixel_mm)
         reach = max(before.shape[1], after.shape[1], *self._added)
         padded = np.zeros((count, fft.next_fast_len(2 * (columns + reach), real=True)), np.float32)
         weights = self._cosines[rows] * self._weights[view]
@@ -61,26 +61,6 @@ class RowFilter:
         spectrum.view(np.float32)[:] *= _response(padded.shape[1], self._filter)
         filtered: Floats = fft.irfft(spectrum, padded.shape[1], overwrite_x=True)
         return (np.roll(filtered, self._added[0], axis=1) if self._added[0] else filtered)[:, : self.columns]
-
-    def _extension(self, lines: Floats) -> Floats:
-        """What lies beyond the first column, going outward: a water cylinder that meets the row's value and slope.
-
-        A cylinder's squared line integral is a parabola, whose curvature depends only on its attenuation.
-        """
-        columns = lines.shape[1]
-        if not self._extend_truncated or lines[:, 0].max() <= _TRUNCATED_ABOVE or columns < 2 * _END_PIXELS:
-            return lines[:, :0]
-        end = lines[:, :_END_PIXELS].mean(axis=1, keepdims=True)
-        truncated = np.minimum(end, lines[:, :1]) > _TRUNCATED_ABOVE
-        span = max(_END_PIXELS, columns // 32)
-        outer, inner = (np.mean(lines[:, i : i + span] ** 2, axis=1, keepdims=True) for i in (0, span))
-        curvature = (2 * _WATER_PER_MM * self._pixel_mm) ** 2
-        fall = np.maximum((inner - outer) / span + curvature * (2 * span - 1), 0)
-        height = np.where(truncated, np.maximum(end**2 - fall * (_END_PIXELS - 1) / 2, 0), 0)
-        reach = np.max(np.sqrt(fall**2 + 4 * curvature * height) - fall) / (2 * curvature)
-        outward = np.arange(1, min(columns, reach) + 1, dtype=np.float32)
-        cylinder = np.sqrt(np.maximum(height - outward * (fall + curvature * outward), 0))
-        return np.asarray(cylinder * smooth_rise(columns - outward, columns / 2).astype(np.float32))
 
 
 @lru_cache(maxsize=64)

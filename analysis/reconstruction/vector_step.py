@@ -40,7 +40,8 @@ def add_register(
     """Add to `sums[at : at + lanes]` the values at `position`, `position + step`, ... of two blended columns.
 
     The columns start at `data[column]` and `data[column + 2 * half]`, and weigh `left` and `right`. The voxels' rows
-    must lie within `loads` registers, three at most: `(lanes - 1) * step <= (loads * lanes - 1) * PAIR`. Nothing is checked.
+    must lie within `loads` registers, three at most: `(lanes - 1) * step <= (loads * lanes - 1) * PAIR`.
+    Nothing is checked.
     """
     if not isinstance(lanes, types.IntegerLiteral) or not isinstance(loads, types.IntegerLiteral):
         return None

@@ -1,5 +1,6 @@
 """`nps`, `mtf` and `dqe`."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -123,7 +124,8 @@ def mtf(
     }
     lines = [
         f"MTF ({transfer.direction}) from {transfer.target}.",
-        f"50% at {half:.3g} /mm and 10% at {tenth:.3g} /mm; the Nyquist frequency is {transfer.nyquist_per_mm:.3g} /mm.",
+        *(f"It falls to {level} at {f:.3g} /mm." for level, f in (("50%", half), ("10%", tenth)) if math.isfinite(f)),
+        f"The Nyquist frequency is {transfer.nyquist_per_mm:.3g} /mm.",
     ]
     _present({"frequency_per_mm": transfer.frequency_per_mm, "mtf": transfer.mtf}, facts, lines, csv, as_json)
 
