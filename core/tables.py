@@ -5,6 +5,7 @@ import io
 import itertools
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -52,10 +53,11 @@ class TextTable:
         return InputError(f"{self.path}, line {self.lines[row]}: {column} {self.cells[column][row][:60]!r} {problem}")
 
     def texts(self, column: str) -> list[str]:
-        """Labels, none empty. Labels that differ only in letter case are one label, in its commonest spelling."""
+        """Labels, none empty. Those that differ only in letter case or spacing are one, in its commonest spelling."""
         cells = self._filled(column)
-        spellings = {text.casefold(): text for text, _ in reversed(Counter(cells).most_common())}
-        return [spellings[text.casefold()] for text in cells]
+        labels = {text: _label(text) for text, _ in reversed(Counter(cells).most_common())}
+        spellings = {label: text for text, label in labels.items()}
+        return [spellings[labels[text]] for text in cells]
 
     def numbers(self, column: str) -> Floats:
         """Finite numbers, with a decimal point or a decimal comma."""
@@ -246,15 +248,19 @@ def _selected(
     path: Path, rows: list[tuple[int, list[str]]], place: int, name: str, value: str
 ) -> list[tuple[int, list[str]]]:
     present = {row[place] for _, row in rows}
-    matching = {text for text in present if text.casefold() == value.casefold() or _number(text) == _number(value)}
+    matching = {text for text in present if _label(text) == _label(value) or _number(text) == _number(value)}
     if not matching:
         raise InputError(f"{path} has no row where {name} is {value}. {choices_hint(value, sorted(present)[:30])}")
     return [(line, row) for line, row in rows if row[place] in matching]
 
 
+def _label(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").casefold().split())
+
+
 def _key(heading: str) -> str:
     """`Angle (deg)` and `angle_deg` are the same heading."""
-    return re.sub(r"[\W_]+", "", heading.casefold().replace("\u03bc", "u").replace("°", "deg"))
+    return re.sub(r"[\W_]+", "", _label(heading).replace("\u03bc", "u").replace("°", "deg"))
 
 
 def _number(text: str) -> float:

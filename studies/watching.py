@@ -54,33 +54,40 @@ class Watcher:
     """`status()`, `picture()` and `snr()` may be called from any thread. Each paces itself while a run is going."""
 
     def __init__(self, folder: str | Path) -> None:
-        self._session = open_session(folder)
+        self._session = self._newest = open_session(folder)
+        self._counts: dict[str, Any] = {}
         self._picture: Picture | None = None
         self._correction: tuple[tuple[str, int], Correction] | None = None
         self._estimates: dict[str, dict[int, dict[str, Any]]] = {}
-        self.status = _Paced(self._look, self._is_idle)
+        self._counted = _Paced(self._count, self._is_idle)
         self.picture = _Paced(self._latest_picture, self._is_idle)
         self.snr = _Paced(self._one_more_estimate, self._is_idle)
 
-    def _is_idle(self) -> bool:
-        return _state(self._session) != "running"
-
-    def _look(self) -> dict[str, Any]:
-        self._session = session = open_session(self._session.folder, earlier=self._session)
+    def status(self) -> dict[str, Any]:
+        """What the journal says is always fresh. Counting frames means opening every series, so that is paced."""
+        self._newest = session = open_session(self._newest.folder, earlier=self._newest)
         state, heats = _state(session), session.events("exposed")
         starts, faults = session.events("started"), session.events("fault")
         limits = (starts[-1]["bench"] if starts else {}).get("limits", {})
         return {
-            **session_info(session),
+            **self._counted(),
             "state": state,
             "last_entry_s": time.time() - session.journal[-1]["at"],
-            "share_done": 1.0 if session.complete else _share_done(session),
             "left_s": _left_s(session) if state == "running" else None,
             "heat_j": heats[-1]["heat_j"] if heats else None,
             "max_heat_j": limits.get("max_heat_j"),
             "fault_count": len(faults),
             "faults": [{"at": fault["at"], "reason": fault["reason"]} for fault in faults[-_FAULTS_SHOWN:]],
         }
+
+    def _is_idle(self) -> bool:
+        return _state(self._newest) != "running"
+
+    def _count(self) -> dict[str, Any]:
+        if not self._counts.get("complete"):
+            self._session = session = self._newest
+            self._counts = session_info(session) | {"share_done": 1.0 if session.complete else _share_done(session)}
+        return self._counts
 
     def _latest_picture(self) -> Picture | None:
         good = (

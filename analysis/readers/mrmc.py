@@ -8,9 +8,9 @@ give that mean from a few marginal sums.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations, combinations_with_replacement, product
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,7 +19,7 @@ from scipy import special
 
 from tomobench.analysis.readers.ratings import Ratings
 from tomobench.analysis.statistics import placements, t_quantile
-from tomobench.core.arrays import Floats
+from tomobench.core.arrays import Floats, Integers, Mask
 from tomobench.core.errors import InputError
 
 MAX_COMPARISONS = 2 * 10**10
@@ -74,15 +74,12 @@ def reader_study_auc(ratings: Ratings) -> ReaderStudyResult:
     names = ratings.modalities
     by_reader, cases, means = {}, {}, []
     for name, low, high in zip(names, absent, present, strict=True):
-        pairs = np.isfinite(low).sum(axis=1) * np.isfinite(high).sum(axis=1)
-        cases[name] = (
-            int(np.isfinite(low[pairs > 0]).any(axis=0).sum()),
-            int(np.isfinite(high[pairs > 0]).any(axis=0).sum()),
-        )
+        pairs = _pairs_read(name, ratings.readers, np.isfinite(low), np.isfinite(high))
+        cases[name] = int(np.isfinite(low).any(axis=0).sum()), int(np.isfinite(high).any(axis=0).sum())
         if min(cases[name]) < 2:
             raise InputError(
-                f"Modality {name} needs two or more absent and two or more present cases, from readers who rated both "
-                f"kinds; it has {cases[name][0]} and {cases[name][1]}. Check the truth column and the selection."
+                f"Modality {name} needs two or more absent and two or more present cases; it has {cases[name][0]} and "
+                f"{cases[name][1]}. Check its spelling, the truth column and the selection."
             )
         by_reader[name] = {ratings.readers[r]: _auc(low[r], high[r]) for r in np.flatnonzero(pairs)}
         means.append(float(np.average(list(by_reader[name].values()), weights=pairs[pairs > 0])))
@@ -108,11 +105,24 @@ def reader_study_auc(ratings: Ratings) -> ReaderStudyResult:
 
 def _check_size(absent: Floats, present: Floats) -> None:
     modalities, readers, _ = absent.shape
-    if modalities > 50 or math.comb(modalities + 1, 2) * absent[0].size * present.shape[-1] > MAX_COMPARISONS:
+    if (
+        modalities > 50
+        or readers > 2000
+        or math.comb(modalities + 1, 2) * absent[0].size * present.shape[-1] > MAX_COMPARISONS
+    ):
         raise InputError(
             f"{modalities} modalities, {readers} readers and {absent.shape[-1] + present.shape[-1]} cases are past the "
-            f"limit of 50 modalities and {MAX_COMPARISONS:.0e} comparisons. Check the columns, or select fewer rows."
+            f"limits (50, 2,000, and {MAX_COMPARISONS:.0e} comparisons). Check the columns, or select fewer rows."
         )
+
+
+def _pairs_read(modality: str, readers: Sequence[str], absent: Mask, present: Mask) -> Integers:
+    for reader in np.flatnonzero(absent.any(axis=1) != present.any(axis=1))[:1]:
+        raise InputError(
+            f"Reader {readers[reader]} rated only {'absent' if absent[reader].any() else 'present'} cases in modality "
+            f"{modality}, which gives no AUC. Check the spelling of both names, or delete those rows."
+        )
+    return np.asarray(absent.sum(axis=1) * present.sum(axis=1))
 
 
 def _auc(absent: Floats, present: Floats) -> float:
@@ -121,13 +131,12 @@ def _auc(absent: Floats, present: Floats) -> float:
 
 def _covariance(absent: Floats, present: Floats) -> _Covariance:
     """Of the AUCs of two modalities, from their scores `[modality, reader, case]`."""
-    doubled = _product_sums(absent, present, lambda low, high: (high > low).view(np.uint8) + (high >= low))
-    counts = _product_sums(absent, present, lambda low, high: np.isfinite(low) & np.isfinite(high))
-    moments = {shared: doubled[shared] / 4 / count for shared, count in counts.items() if count}
+    products, counts = _product_sums(absent, present), _product_counts(absent, present)
+    moments = {shared: products[shared] / count for shared, count in counts.items() if count}
     # A lone reader cannot stand for readers in general.
     factors = _FACTORS if counts["r"] < counts[""] else "ap"
     unshared = _sharing_none(counts, factors)
-    value = moments[""] - _sharing_none(doubled, factors) / 4 / unshared if unshared else math.nan
+    value = moments[""] - _sharing_none(products, factors) / unshared if unshared else math.nan
     components = np.array([moments.get(factor, moments[""]) - moments[""] for factor in _FACTORS])
     dof = [round(counts[""] / counts[factor] - 1) if counts[factor] else 0 for factor in _FACTORS]
     return _Covariance(value, components, np.array(dof, dtype=float))
@@ -137,20 +146,35 @@ def _sharing_none(sums: _Sums, factors: str) -> float:
     return float(sum((-1) ** len(shared) * total for shared, total in sums.items() if set(shared) <= set(factors)))
 
 
-def _product_sums(absent: Floats, present: Floats, observe: Callable[[Floats, Floats], NDArray[Any]]) -> _Sums:
-    """Sums of products of `observe` in the two modalities, a block of absent cases at a time."""
+def _product_sums(absent: Floats, present: Floats) -> _Sums:
+    """A block of absent cases at a time. Successes are doubled meanwhile, so that they fit in bytes."""
     sums: Counter[str] = Counter()
     by_present = np.zeros(present.shape)
-    step = max(1, _BLOCK // present.size)
+    step, high = max(1, _BLOCK // present.size), present[:, :, np.newaxis, :]
     for start in range(0, absent.shape[-1], step):
-        block = observe(absent[:, :, start : start + step, np.newaxis], present[:, :, np.newaxis, :])
+        low = absent[:, :, start : start + step, np.newaxis]
+        block = (high > low).view(np.uint8) + (high >= low).view(np.uint8)
         by_absent = block.sum(axis=3, dtype=np.uint32)
         by_present += block.sum(axis=2, dtype=np.uint32)
         sums["rap"] += int((block[0] * block[1]).sum(dtype=np.uint32))
-        sums.update(_dots(ap=block.sum(axis=1, dtype=np.uint32), ra=by_absent, a=by_absent.sum(axis=1)))
+        sums.update(_dots(ap=block.sum(axis=1, dtype=np.uint16), ra=by_absent, a=by_absent.sum(axis=1)))
     by_reader = by_present.sum(axis=2)
     sums.update(_dots(rp=by_present, p=by_present.sum(axis=1), r=by_reader, **{"": by_reader.sum(axis=1)}))
-    return sums
+    return {shared: total / 4 for shared, total in sums.items()}
+
+
+def _product_counts(absent: Floats, present: Floats) -> _Sums:
+    """The number of terms in each sum, from the pairs of cases that each two readers have."""
+
+    def pairs(scores: Floats, factor: str) -> dict[str, Floats]:
+        first, second = np.isfinite(scores).astype(float)
+        return {factor: first @ second.T, "": np.outer(first.sum(axis=1), second.sum(axis=1))}
+
+    counts = {}
+    for (a, of_absent), (p, of_present) in product(pairs(absent, "a").items(), pairs(present, "p").items()):
+        both = of_absent * of_present
+        counts |= {a + p: float(both.sum()), "r" + a + p: float(both.trace())}
+    return counts
 
 
 def _dots(**marginals: NDArray[Any]) -> dict[str, float]:

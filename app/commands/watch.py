@@ -1,5 +1,7 @@
 """The live view."""
 
+import os
+
 import typer
 
 from tomobench.app.commands.afc import PortOption
@@ -13,7 +15,9 @@ def watch(session: SessionArgument, port: PortOption = 8711, as_json: JsonOption
     """Follow a session in a browser, while it is acquired or afterwards. It only reads."""
     from tomobench.core.system import lower_priority
 
-    lower_priority()  # first, since a thread keeps the priority that it was started with
+    # Before any library starts its threads: the other cores belong to the run.
+    lower_priority()
+    os.environ.update(TOMOBENCH_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
     from tomobench.app.web.server import serve
     from tomobench.app.web.watch import watch_app

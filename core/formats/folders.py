@@ -25,7 +25,12 @@ def kind_by_name(path: Path) -> str:
 def stack_files(source: Path, paths: Sequence[Path], read: Callable[[Path], Stack]) -> Stack:
     """The stacks that `read` finds at `paths`, along a new first axis. No file stays open."""
     _refuse_mixed_kinds(source, paths)
-    parts = {path: _without_pixels(path, read(path)) for path in paths}
+    parts, offsets = {}, {}
+    for path in paths:
+        stack = read(path)
+        parts[path] = _without_pixels(path, stack)
+        if isinstance(stack.pixels, np.memmap) and stack.pixels.flags.c_contiguous:
+            offsets[path] = stack.pixels.offset  # saves parsing the file again
     paths = _in_declared_order(parts)
     first = parts[paths[0]]
     for path in paths:
@@ -38,7 +43,11 @@ def stack_files(source: Path, paths: Sequence[Path], read: Callable[[Path], Stac
 
     def read_image(number: int) -> Pixels:
         index, frame = divmod(number, images_each)
-        return np.asarray(frames_at(index)[frame])
+        if paths[index] not in offsets:
+            return np.asarray(frames_at(index)[frame])
+        part, shape = parts[paths[index]], first.pixels.shape[-2:]
+        start = offsets[paths[index]] + frame * math.prod(shape) * part.pixels.dtype.itemsize
+        return np.fromfile(part.files[0], part.pixels.dtype, math.prod(shape), offset=start).reshape(shape)
 
     dtype = np.result_type(*{part.pixels.dtype for part in parts.values()})
     return Stack(

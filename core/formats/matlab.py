@@ -1,9 +1,7 @@
 """MATLAB's .mat, up to version 7 and in the HDF5 form of version 7.3, with arrays inside structures."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
@@ -11,6 +9,7 @@ import numpy as np
 from tomobench.core.arrays import Pixels
 from tomobench.core.errors import InputError
 from tomobench.core.formats.hdf5 import dataset_pixels, numeric_datasets, open_hdf5
+from tomobench.core.formats.matlab5 import arrays_in
 from tomobench.core.formats.stack import LazyPixels, Stack, check_loadable, check_shape
 from tomobench.core.formats.variables import choose_variable
 
@@ -20,7 +19,7 @@ def read_mat(path: Path, selector: str | None) -> Stack:
     variable, _, end = (selector or "").partition("@")
     if end not in ("", "first", "last"):
         raise InputError(f"{path}:{selector}: after @, write first or last.")
-    name, backwards = (_from_hdf5 if h5py.is_hdf5(path) else _from_version_5)(path, variable or None)
+    name, backwards = _chosen(path, variable or None)
     shape = backwards.shape[::-1]
     check_shape(path, shape, backwards.dtype)
     if not end and _might_count_images_last(shape):
@@ -43,28 +42,10 @@ def _might_count_images_last(shape: tuple[int, ...]) -> bool:
     return leading < trailing and (leading == 1 or shape[-1] < min(shape[:2]))
 
 
-def _from_hdf5(path: Path, variable: str | None) -> tuple[str, Pixels | LazyPixels]:
-    """The chosen array's name, and the array with its axes in reverse order, as MATLAB stores it."""
-    found = numeric_datasets(open_hdf5(path))
-    datasets = {name.replace("/", "."): dataset for name, dataset in found.items() if not name.startswith("#")}
-    name = choose_variable(path, {name: dataset.shape[::-1] for name, dataset in datasets.items()}, variable)
-    return name, dataset_pixels(path, datasets[name])
-
-
-def _from_version_5(path: Path, variable: str | None) -> tuple[str, Pixels | LazyPixels]:
-    from scipy.io import loadmat
-
-    check_loadable(path, path.stat().st_size)
-    arrays = dict(_arrays_in(loadmat(path, struct_as_record=False)))
-    name = choose_variable(path, {name: array.shape for name, array in arrays.items()}, variable)
-    return name, arrays[name].T
-
-
-def _arrays_in(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Pixels]]:
-    for name, value in fields.items():
-        if name.startswith("_") or not isinstance(value, np.ndarray):
-            continue
-        if value.dtype.kind in "fiub":
-            yield prefix + name, value
-        elif value.size == 1 and hasattr(value.item(), "_fieldnames"):
-            yield from _arrays_in(vars(value.item()), f"{prefix}{name}.")
+def _chosen(path: Path, variable: str | None) -> tuple[str, Pixels | LazyPixels]:
+    """The array's name, and the array with its axes in reverse order, as MATLAB stores it."""
+    is_hdf5 = h5py.is_hdf5(path)
+    found = numeric_datasets(open_hdf5(path)) if is_hdf5 else arrays_in(path)
+    arrays = {name.replace("/", "."): array for name, array in found.items() if not name.startswith("#")}
+    name = choose_variable(path, {name: array.shape[::-1] for name, array in arrays.items()}, variable)
+    return name, dataset_pixels(path, arrays[name]) if is_hdf5 else arrays[name]

@@ -55,7 +55,7 @@ def test_doubt_is_an_error_that_names_the_place(saved, rows, message):
 def test_columns_are_mapped_and_rows_selected(saved):
     path = saved("Study,Day,Value\nA,1,10\nb,1,20\nB,2.0,30\n")
     assert read_table(path, ["x"], columns={"x": "value"}, where={"study": "B", "day": "2"}).numbers("x") == [30]
-    with pytest.raises(InputError, match="no column x. Its headings are: Study, Day, Value"):
+    with pytest.raises(InputError, match=r"no column x\. Its headings are: Study, Day, Value"):
         read_table(path, ["x"])
     with pytest.raises(InputError, match="no row where study is C"):
         read_table(path, ["value"], where={"study": "C"})
@@ -91,7 +91,7 @@ def test_an_angles_file(saved, text):
     ],
 )
 def test_a_doubtful_angles_file_is_refused(saved, text):
-    with pytest.raises(InputError, match="table.csv"):
+    with pytest.raises(InputError, match=r"table\.csv"):
         read_numbers(saved(text), "angle_deg")
 
 

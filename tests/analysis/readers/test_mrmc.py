@@ -82,7 +82,8 @@ def test_perfect_readers_get_no_interval(cli, tmp_path):
         ("X,1,A,0,7", "line 4.*already rated.*line 2"),
         ("y,1,A,1,7", "another truth on line 2"),
         ("y,3,A,2,7", "neither 0 nor 1"),
-        ("y,3,A,1,7", "two or more"),
+        ("x,3,A,1,7", "two or more"),
+        ("x.,3,A,1,7", r"Reader x\. rated only present"),
     ],
 )
 def test_inconsistent_ratings_are_refused(tmp_path, row, message):

@@ -81,4 +81,8 @@ def test_a_running_session_is_looked_at_no_more_often_than_the_budget_allows(wri
     monkeypatch.setattr(watching, "_CPU_SHARE", 1e-9)
     monkeypatch.setattr(watching.time, "process_time", iter(range(100)).__next__)
     watcher = Watcher(writer.folder)
-    assert watcher.status() is watcher.status()
+    watcher.status()
+    expose(writer, 0)
+    assert (watcher.status()["share_done"], watcher.status()["heat_j"]) == (0, 2000)
+    writer.log("stopped", reason="Interrupted.")
+    assert watcher.status()["share_done"] == 0.25

@@ -23,6 +23,13 @@ def write_dicom(path, pixels, **attributes):
     image.save_as(path, enforce_file_format=True)
 
 
+def write_rle_dicom(path, pixels):
+    write_dicom(path, pixels)
+    image = pydicom.dcmread(path)
+    image.compress(pydicom.uid.RLELossless, generate_instance_uid=False)
+    image.save_as(path)
+
+
 def write_viva(path, pixels):
     count, rows, columns = pixels.shape
     path.write_bytes(struct.pack("<I12xIIII", 2048, columns, rows, 2, count).ljust(2048, b"\0") + pixels.tobytes())
@@ -61,6 +68,8 @@ WRITERS = {
     "a.npz": lambda path, pixels: np.savez(path, images=pixels, angles=np.arange(5)),
     "zipped.npz": np.savez_compressed,
     "a.mat": lambda path, pixels: scipy.io.savemat(path, {"scan": {"images": pixels, "angles": np.arange(5)}}),
+    "zipped.mat": lambda path, pixels: scipy.io.savemat(path, {"note": "é", "x": pixels}, do_compression=True),
+    "rle.dcm": write_rle_dicom,
     "v73.mat": write_mat73,
     "a.h5": write_hdf5,
     "chunked.h5": lambda path, pixels: write_hdf5(path, pixels, compression="gzip"),

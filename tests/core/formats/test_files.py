@@ -23,6 +23,7 @@ def test_every_format_gives_the_same_pixels(written, frames):
 
 
 @pytest.mark.parametrize("share", [0, 0.05, 0.3, 0.5, 0.7, 0.9])
+@pytest.mark.filterwarnings("ignore:End of file")
 def test_a_truncated_file_is_refused_by_name(written, share):
     whole = written.read_bytes()
     written.write_bytes(whole[: int(share * len(whole))])
@@ -107,9 +108,17 @@ def test_a_matlab_stack_that_counts_images_last_is_not_misread(tmp_path, mat73):
 
 
 def test_a_real_matlab_file(outside_data):
-    pixels = read_stack(outside_data / "htc2022" / "htc2022_ta_full.mat").pixels
-    assert pixels.shape == (721, 560)
-    assert pixels[0, 1] == pytest.approx(0.00653538)
+    path = outside_data / "htc2022" / "htc2022_ta_full.mat"
+    assert_array_equal(read_stack(path).pixels, scipy.io.loadmat(path, simplify_cells=True)["CtDataFull"]["sinogram"])
+
+
+def test_a_matlab_type_code_that_crashes_scipy_is_refused(tmp_path, frames):
+    scipy.io.savemat(tmp_path / "a.mat", {"x": frames})
+    content = bytearray((tmp_path / "a.mat").read_bytes())
+    content[content.index(struct.pack("<II", 4, frames.nbytes))] = 255
+    (tmp_path / "a.mat").write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        read_stack(tmp_path / "a.mat")
 
 
 def test_tiff_pitch_comes_from_a_calibration_and_not_from_dpi(tmp_path, frames):
