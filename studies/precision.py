@@ -1,4 +1,4 @@
-"""Stopping a run once its SNRs are known well enough. Analysis is imported only where it runs."""
+"""Stopping a run once its SNRs are known well enough. Imports are late, so a look gives way before it does any work."""
 
 import json
 import math
@@ -6,25 +6,23 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from tomobench.core.clock import VirtualClock
 from tomobench.core.errors import InputError
-from tomobench.core.session import open_session
-from tomobench.core.settings import validated
-from tomobench.protocols.expansion import scans
-from tomobench.protocols.model import Precision, Protocol
+from tomobench.core.system import lower_priority
 
 if TYPE_CHECKING:
     from tomobench.acquisition.executor import StopRule
     from tomobench.acquisition.operator import Operator
-    from tomobench.acquisition.plan import Plan
+    from tomobench.acquisition.planning import Plan
     from tomobench.acquisition.surroundings import Surroundings
-    from tomobench.analysis.images import Images
+    from tomobench.analysis.detectability import Detectability
+    from tomobench.protocols.model import Precision
 
 # From one look to the next. The least keeps the cost linear in the stirs; the most limits what a bad forecast wastes.
 _LEAST_GROWTH, _BLIND_GROWTH, _MOST_GROWTH = 1.15, 1.5, 3.0
@@ -43,21 +41,13 @@ class Look:
     failed: bool = False
 
 
-def look(series: Sequence["Images"], target: Precision) -> Look:
-    """Judge the widest interval over all signals and `series`, which have equally many stirs."""
-    from tomobench.analysis.hotelling import hotelling_observer, sphere_signals
-
-    stirs, widths = series[0].shape[0], {}
-    for images in series:
-        signals = sphere_signals(images, diameters_mm=target.diameters_mm)
-        try:
-            result = hotelling_observer(images, signals)
-        except InputError as refusal:
-            return Look(f"After {stirs} stirs there was no estimate: {refusal}", math.ceil(_BLIND_GROWTH * stirs))
-        widths |= {
-            f"{images.name}, {label}": float(width)
-            for label, width in zip(result.labels, result.precision, strict=True)
-        }
+def judged(results: Mapping[str, "Detectability"], stirs: int, target: "Precision") -> Look:
+    """By the widest interval over all signals and series."""
+    widths = {
+        f"{name}, {label}": width
+        for name, result in results.items()
+        for label, width in zip(result.labels, result.precision.tolist(), strict=True)
+    }
     worst = max(widths, key=widths.__getitem__)
     finding = (
         f"After {stirs} stirs every SNR was known within {widths[worst]:.2%} (the widest: {worst}); "
@@ -80,18 +70,31 @@ def _next_stirs(stirs: int, excess: float) -> int:
 
 
 def _look_at_session(folder: Path, stirs: int) -> Look:
-    """As the session stood after `stirs` stirs. Later darks are left out, so that a resumed run sees the same."""
     try:
-        from tomobench.analysis.sessions import series_images
-
-        session = open_session(folder)
-        protocol = validated(Protocol, session.header.protocol or {}, str(folder))
-        assert protocol.precision
-        stirred = (session.series[scan.name] for scan in scans(protocol) if scan.stirred)
-        earlier = (replace(one, rows=one.rows[: one.projections[stirs - 1].max() + 1]) for one in stirred)
-        return look([series_images(session, one) for one in earlier], protocol.precision)
+        return _look(folder, stirs)
     except Exception as error:  # no fault of the analysis may end a run
         return _failed_look(stirs, str(error) or type(error).__name__)
+
+
+def _look(folder: Path, stirs: int) -> Look:
+    from tomobench.analysis.hotelling import hotelling_observer, sphere_signals
+    from tomobench.analysis.sessions import series_images
+    from tomobench.core.session import open_session
+    from tomobench.protocols import Protocol
+    from tomobench.protocols.expansion import scans
+
+    session, results = open_session(folder), {}
+    protocol = Protocol.model_validate(session.header.protocol)
+    assert protocol.precision
+    for series in (session.series[scan.name] for scan in scans(protocol) if scan.stirred):
+        # As it stood after that stir: without later darks, a resumed run sees what an unbroken one saw.
+        images = series_images(session, replace(series, rows=series.rows[: series.projections[stirs - 1].max() + 1]))
+        signals = sphere_signals(images, diameters_mm=protocol.precision.diameters_mm)
+        try:
+            results[images.name] = hotelling_observer(images, signals)
+        except InputError as refusal:
+            return Look(f"After {stirs} stirs there was no estimate: {refusal}", math.ceil(_BLIND_GROWTH * stirs))
+    return judged(results, stirs, protocol.precision)
 
 
 def _failed_look(stirs: int, cause: str) -> Look:
@@ -101,7 +104,7 @@ def _failed_look(stirs: int, cause: str) -> Look:
 class _InStep:
     """Looks while the run waits, which costs a virtual clock nothing. A resumed run takes the same looks again."""
 
-    def __init__(self, folder: Path, target: Precision, operator: "Operator") -> None:
+    def __init__(self, folder: Path, target: "Precision", operator: "Operator") -> None:
         self._folder, self._operator = folder, operator
         self._has_failed = False
         self.latest = Look("", target.min_stirs)
@@ -164,12 +167,8 @@ class _InBackground(_InStep):
             stdout=answer,
             stderr=subprocess.DEVNULL,
             env=os.environ | ONE_THREAD,
-            creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),  # Windows
         )
         self._running = stirs, process, answer
-        if sys.platform != "win32":
-            with suppress(OSError):  # it may have ended already
-                os.setpriority(os.PRIO_PROCESS, process.pid, 19)
 
 
 @contextmanager
@@ -186,4 +185,5 @@ def stop_rule_for(plan: "Plan", folder: Path, surroundings: "Surroundings") -> I
 
 
 if __name__ == "__main__":
+    lower_priority()
     print(json.dumps(astuple(_look_at_session(Path(sys.argv[1]), int(sys.argv[2])))))

@@ -18,7 +18,7 @@ from tomobench.studies.sweeps.model import ByHotelling
 _MOST_IN_A_CHART = 25
 _MOST_PANELS = 6
 _LONGEST_LABEL = 60
-_SAME_DOSE = 0.005
+_SAME_COST = 0.01
 _MARKERS = "osD^v"
 
 
@@ -78,7 +78,7 @@ def _unequal_doses(result: SweepResult) -> dict[str, list[float]]:
         "Entrance kerma, uGy": [one.design.air_kerma_ugy for one in result.designs],
         "Kerma inside, uGy": [one.design.inside_air_kerma_ugy for one in result.designs],
     }
-    return {heading: doses for heading, doses in doses_ugy.items() if max(doses) > (1 + _SAME_DOSE) * min(doses)}
+    return {heading: doses for heading, doses in doses_ugy.items() if max(doses) > (1 + _SAME_COST) * min(doses)}
 
 
 def _against_the_best(result: SweepResult) -> Picture:
@@ -93,8 +93,8 @@ def _against_the_best(result: SweepResult) -> Picture:
     axes.set(xlabel="SNR over that of the best design", ylim=(len(shown) - 0.4, -0.6))
     return Picture(
         figure,
-        f"The first {len(shown)} of {len(result.designs)}. Blue designs cannot be told apart from the best. "
-        "The intervals are paired by stir, and allow for picking the best of many.",
+        "Blue designs cannot be told apart from the best. Intervals are paired by stir, and allow for picking the best "
+        f"of {len(result.designs)}.",
     )
 
 
@@ -112,7 +112,7 @@ def _trade_offs(result: SweepResult) -> list[Block]:
     values = np.array([one.value for one in result.designs])
     for axes, (heading, cost) in zip(panels, costs.items(), strict=True):
         # Ranked best first, so a design is worth its cost if it is cheaper than all before it.
-        front = np.flatnonzero(np.diff(np.minimum.accumulate(cost), prepend=np.inf) < 0)
+        front = np.flatnonzero(np.diff(np.log(np.minimum.accumulate(cost)), prepend=np.inf) < -_SAME_COST)
         axes.plot(cost, values, "o", color="0.65", markersize=4)
         axes.plot(np.take(cost, front), values[front], "o-", markersize=5)
         for index in front[:_MOST_IN_A_CHART]:

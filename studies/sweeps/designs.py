@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tomobench.acquisition.bench import Bench, load_bench
-from tomobench.acquisition.plan import Plan, plan
+from tomobench.acquisition.planning import Plan, plan
 from tomobench.core.apparatus import Apparatus
 from tomobench.core.documents import Table
 from tomobench.core.errors import InputError, LimitError
