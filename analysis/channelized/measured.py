@@ -33,8 +33,7 @@ def measured_detectability(absent: Floats, present: Floats, trained: Sequence[in
 
 def _unbiased(absent: Floats, present: Floats) -> Detectability:
     snr, found = channel_snr(absent, present), two_class_discriminant(absent, present)
-    dof = len(absent) + len(present) - 2
-    with_noise = np.sqrt(found.plug_in * (dof - found.unknowns - 1) / dof)
+    with_noise = float(channel_snr(absent, present, discount_signal_noise=False).value)
     note = f"Counting the measured signal's own noise as signal, as IQmodelo's estimate does, gives {with_noise:.6f}."
     left_out = _left_out(lambda *classes: two_class_discriminant(*classes).plug_in ** 0.5, absent, present)
     # Removing the bias takes a constant from SNR^2, so the SNR varies more, in proportion, than the plug-in value.

@@ -48,15 +48,22 @@ def two_class_discriminant(absent: Floats, present: Floats) -> Discriminant:
     return discriminant(deviations, len(deviations) - 2, present.mean(axis=0) - absent.mean(axis=0))
 
 
-def channel_snr(absent: Floats, present: Floats, *, difference: Floats | None = None) -> Estimate:
-    """The unbiased SNR of independent channel outputs and its exact interval. `difference` is the known mean one."""
+def channel_snr(
+    absent: Floats, present: Floats, *, difference: Floats | None = None, discount_signal_noise: bool = True
+) -> Estimate:
+    """The unbiased SNR of independent channel outputs and its exact interval. `difference` is the known mean one.
+
+    A measured difference holds noise, which passes for signal unless it is discounted. IQmodelo's estimate keeps it.
+    """
     shapes = {absent.shape[1:], present.shape[1:], absent.shape[1:] if difference is None else difference.shape}
     if absent.ndim != 2 or len(shapes) > 1 or not all(x.size and np.isfinite(x).all() for x in (absent, present)):
         raise InputError("Give finite outputs [case, channel] for each class, with the same channels in all.")
     refuse_shared_backgrounds(absent, present)
     if difference is None:
         found = two_class_discriminant(absent, present)
-        return snr_of_measured_signal(found.plug_in, absent=len(absent), present=len(present), unknowns=found.unknowns)
+        snr = snr_of_measured_signal(found.plug_in, absent=len(absent), present=len(present), unknowns=found.unknowns)
+        kept = np.sqrt(found.plug_in * (1 - (found.unknowns + 1) / (len(absent) + len(present) - 2)))
+        return snr if discount_signal_noise else Estimate(kept, snr.ci)
     pooled = np.concatenate([absent, present - difference])
     found = discriminant(pooled - pooled.mean(axis=0), len(pooled) - 1, difference)
     return snr_of_known_signal(np.asarray(found.plug_in), dof=len(pooled) - 1, unknowns=found.unknowns)

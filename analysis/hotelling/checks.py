@@ -46,12 +46,12 @@ def unevenness(squares: Floats, *, suspected: bool = False) -> float:
     return float(np.sqrt(max(found - by_chance, 0) / blocks) / 2)
 
 
-def misfit(images: Images, covariance: StationaryCovariance) -> float:
+def misfit(images: Images, covariance: StationaryCovariance) -> tuple[float, float]:
     """The relative variance of the eigenvalues that are left after whitening single regions with `covariance`.
 
     It is 0 if the covariance is right, and about the share of SNR^2 that a template loses if not. Whitened images
     should point in unrelated directions, whatever their lengths: this is the spatial-sign test of sphericity.
-    Their power should also be even, which few images suffice to test.
+    The second result is the `unevenness` of the whitened regions.
     """
     images = images.first(_WHITENED_REALIZATIONS)
     count, views = images.shape[:2]
@@ -60,7 +60,7 @@ def misfit(images: Images, covariance: StationaryCovariance) -> float:
         slice((size - side) // 2, (size + side) // 2) for size, side in zip(images.shape[2:], sides, strict=True)
     )
     pairs = (count - 1) * (count - 2) / 2
-    worst = 0.0
+    unexplained, uneven = 0.0, 0.0
     for view in np.unique(np.linspace(0, views - 1, _WHITENED_VIEWS).astype(int)):
         regions = linalg.helmert(count) @ np.array([images.read(index, view)[window].ravel() for index in range(count)])
         factor = linalg.cholesky(covariance.of_view(view, sides).dense(), lower=True)
@@ -68,11 +68,11 @@ def misfit(images: Images, covariance: StationaryCovariance) -> float:
         whitened /= np.linalg.norm(whitened, axis=0)
         alignment = len(factor) * np.sum(np.triu(whitened.T @ whitened, 1) ** 2)
         if special.chdtrc(pairs, alignment) < _CHANCE:
-            worst = max(worst, alignment / pairs - 1)
+            unexplained = max(unexplained, alignment / pairs - 1)
         power = (whitened.T**2).reshape(-1, *sides)
         blocks = [block for band in _parts(power, axis=1) for block in _parts(band, axis=2)]
-        worst = max(worst, (2 * unevenness(np.stack([block.mean(axis=(1, 2)) for block in blocks], axis=1))) ** 2)
-    return worst
+        uneven = max(uneven, unevenness(np.stack([block.mean(axis=(1, 2)) for block in blocks], axis=1)))
+    return unexplained, uneven
 
 
 def _parts(values: Floats, axis: int) -> list[Floats]:

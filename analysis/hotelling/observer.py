@@ -81,20 +81,21 @@ def _pooled(field: Images, signals: Signals, progress: Progress) -> Detectabilit
 
 
 def _around_the_signal(images: Images, signals: Signals, finding: AssumptionError, progress: Progress) -> Detectability:
-    """Halve an uneven field until it is even, or down to the signal's own region."""
-    field, (rows, columns) = following(images, signals), signals.region
+    """Halve an uneven field again and again, and keep the narrowest interval; or use the signal's own region."""
+    (rows, columns), answers = signals.region, {}
+    field = following(images, signals)
     while True:
         field = following(images, signals, (max(field.shape[2] // 2, rows), max(field.shape[3] // 2, columns)))
         if is_small(field, signals):
-            field = following(images, signals, signals.region)
-            result = _last_resort(field, signals, finding, progress)
             break
         with suppress(AssumptionError):
-            result = stationary_estimate(field, signals, progress, is_cropped=True)
-            break
-    return result.noted(
-        f"Over the whole field, {finding}. This is the SNR in the {field.shape[2]} x {field.shape[3]} pixels around "
-        "the signal's place (by default the images' middle)."
+            answers[field.shape[2:]] = stationary_estimate(field, signals, progress, is_cropped=True)
+    if not answers:
+        answers[rows, columns] = _last_resort(following(images, signals, signals.region), signals, finding, progress)
+    kept = min(answers, key=lambda shape: answers[shape].precision.max())
+    return answers[kept].noted(
+        f"Over the whole field, {finding}. This is the SNR in the {kept[0]} x {kept[1]} pixels around the signal's "
+        "place (by default the images' middle)."
     )
 
 

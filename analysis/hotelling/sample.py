@@ -85,27 +85,27 @@ def sample_covariance(images: Images, region: tuple[int, int], progress: Progres
 def sample_estimate(images: Images, signals: Signals, covariance: SampleCovariance) -> Detectability:
     """The unbiased estimate, from the realizations that gave `covariance`."""
     templates = covariance.templates(signals)
-    outputs = _outputs(images, range(covariance.realizations), covariance.mean, templates)
+    outputs = _outputs(images.first(covariance.realizations), covariance.mean, templates)
     return trained_detectability(signals, templates, outputs, unknowns=signals.unknowns)
 
 
 def holdout_estimate(images: Images, signals: Signals, covariance: SampleCovariance) -> Detectability:
     """The trained template's own performance, on the realizations after those that gave `covariance`."""
     templates = covariance.templates(signals)
-    outputs = _outputs(images, range(covariance.realizations, images.shape[0]), covariance.mean, templates)
+    outputs = _outputs(images, covariance.mean, templates)[covariance.realizations :]
     result = held_out_detectability(signals, templates, outputs, trained=covariance.realizations)
     low_by = 1 - math.sqrt(1 - signals.unknowns / covariance.dof)
     note = f"This is the SNR of one trained template, about {low_by:.0%} below that of the Hotelling observer."
     return replace(result, notes=(note,))
 
 
-def _outputs(images: Images, realizations: range, mean: Floats, templates: Floats) -> Floats:
+def _outputs(images: Images, mean: Floats, templates: Floats) -> Floats:
     """`[realization, region, signal]`."""
     weights, (rows, columns) = templates.reshape(len(templates), -1).T, templates.shape[2:]
 
     def score(index: int) -> Floats:
         return regions_of(images.realization(index) - mean, (rows, columns)) @ weights
 
-    outputs = np.array(list(thread_map(score, realizations)))
+    outputs = np.array(list(thread_map(score, range(images.shape[0]))))
     refuse_repeats(images.name, outputs)
     return outputs

@@ -18,8 +18,8 @@ from tomobench.core.arrays import Floats
 from tomobench.core.progress import Progress
 
 _MAX_LOAD = 0.25  # unknowns for each independent sample; the bias correction was checked up to here
-_MAX_UNEVENNESS = 0.05
-_MAX_SHORTFALL = 0.2
+_MAX_UNEVENNESS, _MAX_CROPPED_UNEVENNESS = 0.05, 0.12
+_MAX_SHORTFALL = (0.2, 0.35)  # the more, the wider the interval is anyway
 _NEGLIGIBLE = 0.005
 _WORTH_A_NOTE = 0.02
 _MOST_HELD_OUT = 8
@@ -58,7 +58,8 @@ def is_small(images: Images, signals: Signals) -> bool:
 def stationary_estimate(images: Images, signals: Signals, progress: Progress, *, is_cropped: bool) -> Detectability:
     """Raises `AssumptionError` where the checks find that the answer would be wrong.
 
-    A field that `is_cropped` from an uneven one gets no benefit of the doubt, and stands for its middle.
+    A field that `is_cropped` from an uneven one gets no benefit of the doubt, and its unevenness widens the
+    interval, since it stands for its middle.
     """
     count, taper = images.shape[0], _taper_for(images, signals)
     try:
@@ -71,11 +72,9 @@ def stationary_estimate(images: Images, signals: Signals, progress: Progress, *,
     load = _load(taper, signals, count)
     # Places that trained the template most look quietest, by a share that follows the load.
     uneven = max(unevenness(squares, suspected=is_cropped) for squares in by_block.transpose(1, 0, 2))
-    uneven = max(uneven - load / 2, 0)
-    if uneven > _MAX_UNEVENNESS:
+    uneven = uneven if is_cropped else max(uneven - load / 2, 0)
+    if uneven > (_MAX_CROPPED_UNEVENNESS if is_cropped else _MAX_UNEVENNESS):
         raise UnevenFieldError(f"the background is not stationary (the SNR changes with place by {uneven:.0%} RMS)")
-    if not fit.shortfall.max() <= _MAX_SHORTFALL:
-        raise AssumptionError("the background is not stationary, or its clutter is too strong for images this small")
 
     variance, left_out_variance = left_out_variances(by_block @ sliding.block_shares)
     optimism = math.exp(load * (2 * _overlap(taper) - 1))
@@ -83,10 +82,13 @@ def stationary_estimate(images: Images, signals: Signals, progress: Progress, *,
     # A fixed template's jackknife misses the variance that training the template adds.
     left_out = snr * (variance / left_out_variance) ** (0.5 / math.sqrt(1 - load))
     interval = jackknife_estimate(snr, left_out).ci
+    half_width = np.log(interval[:, 1] / snr)
+    if not (fit.shortfall <= np.clip(half_width, *_MAX_SHORTFALL)).all():
+        raise AssumptionError("the background is not stationary, or its clutter is too strong for images this small")
 
     expected = optimism * math.exp(_load(taper, signals, fit.early_count))
-    surprise = _surprise(images, signals, fit, expected, variance, np.log(interval[:, 1] / snr) / 2)
-    doubt = surprise + np.outer(fit.shortfall, [0, 1]) + (2 * uneven if is_cropped else 0)
+    surprise = _surprise(images, signals, fit, expected, variance, half_width / 2)
+    doubt = surprise + np.outer(fit.shortfall, [0, 1]) + (3 * uneven if is_cropped else 0)
     notes = tuple(
         text.format(size)
         for text, size in zip(_NOTES, (uneven, surprise, fit.shortfall.max()), strict=True)
@@ -107,7 +109,12 @@ def _fit(images: Images, signals: Signals, taper: Taper, progress: Progress) -> 
     best, other = (dots(w, covariance.times(w)) / dots(w, signals.pixels) ** 2 for w in (templates, leakier))
     cost = np.maximum(np.log(other / best) / 2, 0)
     if is_small(images, signals):
-        shortfall = _SMALL_FIELD_LEAK_FACTOR * cost + misfit(images, covariance) / 2
+        unexplained, uneven = misfit(images, covariance)
+        if uneven > _MAX_UNEVENNESS:
+            raise AssumptionError(
+                f"the background is not stationary (its noise changes with place by {uneven:.0%} RMS)"
+            )
+        shortfall = np.maximum(_SMALL_FIELD_LEAK_FACTOR * cost, unexplained / 2 * (1 + unexplained))
     else:
         shortfall = cost * (_LEAK_FACTOR + cost.max() / _NEGLIGIBLE)
     return _Fit(templates, spectra.mean, shortfall, early, early_mean, early_count)

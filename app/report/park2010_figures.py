@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 
 from tomobench.analysis.signals import AMPLITUDE, DIAMETERS_MM
@@ -63,10 +62,10 @@ def matrices(study: ParkStudy, system: str, which: int) -> Figure:
         pair = study.scores["projection", system + suffix].matrices
         assert pair is not None
         view = pair[which]
-        largest = np.abs(view.overview).max()
-        scale = {"cmap": "RdBu_r", "norm": SymLogNorm(largest / 100, vmin=-largest, vmax=largest)}
-        show_image(whole, view.overview, f"{_PHANTOMS[suffix]}, {view.side} x {view.side}", **scale)
-        show_image(corner, view.corner, f"Its first {len(view.corner)}", **scale)
+        titles = f"{_PHANTOMS[suffix]}, {view.side} x {view.side}", f"Its first {len(view.corner)}"
+        for axes, values, title in zip((whole, corner), (view.overview, view.corner), titles, strict=True):
+            shades = np.arcsinh(100 * values / np.abs(view.overview).max()) / np.arcsinh(100)
+            show_image(axes, shades.astype(np.float32), title, cmap="RdBu_r", vmin=-1, vmax=1)
     return figure
 
 

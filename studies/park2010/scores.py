@@ -17,7 +17,7 @@ FEW_STIRS = 10
 FEW = f"stationary-{FEW_STIRS}"
 """The default estimator on the first few stirs alone."""
 ESTIMATORS = ("holdout", "sample", "stationary", FEW)
-_PAPER_FIELD = 370
+PAPER_FIELD = 370
 _TESTED = {"variable": 10, "uniform": 5}
 _CORNER_ROWS = 8  # of a region: the paper's 296 x 296 corner of the matrix
 _OVERVIEW_SIDE = 600
@@ -48,7 +48,7 @@ class Scores:
 
 
 def score_series(images: Images, *, with_matrices: bool) -> Scores:
-    signals = sphere_signals(images, region=PAPER_REGION * images.shape[2] // _PAPER_FIELD, blur=False)
+    signals = sphere_signals(images, region=PAPER_REGION * images.shape[2] // PAPER_FIELD, blur=False)
     results = {
         "stationary": hotelling_observer(images, signals),
         FEW: hotelling_observer(images.first(FEW_STIRS), signals),

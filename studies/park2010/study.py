@@ -1,5 +1,6 @@
 """Acquire both phantoms under both dose conditions, and score every series by every estimator."""
 
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,15 +12,12 @@ from tomobench.core.documents import Overrides
 from tomobench.core.errors import InputError
 from tomobench.core.phantom import Phantom
 from tomobench.core.progress import Progress, silent
-from tomobench.studies.park2010.scores import Scores, score_series
+from tomobench.protocols import load_protocol
+from tomobench.studies.park2010.scores import PAPER_FIELD, Scores, score_series
 from tomobench.studies.running import run
 
 CONDITIONS = ("projection", "modality")
 _MAMMOGRAM_MR, _TECHNIQUE_RATIO = 33, 63 / 200
-_BENCH_CHANGES: dict[str, Overrides] = {
-    "projection": {},
-    "modality": {"geometry.sad_mm": 1110, "geometry.entrance_mm": 1085},
-}
 _PROTOCOL_CHANGES: dict[str, Overrides] = {
     "projection": {},
     "modality": {
@@ -36,6 +34,12 @@ class Size:
     binning: int = 1
     calibration_frames: int | None = None
     """Darks and flats; the default is the paper's."""
+
+    @property
+    def overrides(self) -> Overrides:
+        side, frames = PAPER_FIELD // self.binning, self.calibration_frames
+        sizes = {"stirs": self.stirs, "uniform_repeats": self.uniform_repeats, "crop": {"rows": side, "columns": side}}
+        return sizes | ({"darks": frames, "flats": frames} if frames else {})
 
 
 PAPER = Size()
@@ -67,27 +71,18 @@ def reproduce_park2010(out: str | Path, *, size: Size = PAPER, seed: int = 0, pr
     for folder in folders.values():
         if folder.exists():
             raise InputError(f"{folder} already exists, and is never overwritten. Give --out a new folder.")
-    side = 370 // size.binning
-    sizes = {"stirs": size.stirs, "uniform_repeats": size.uniform_repeats, "crop": {"rows": side, "columns": side}}
-    if size.calibration_frames:
-        sizes |= {"darks": size.calibration_frames, "flats": size.calibration_frames}
-    series = {}
-    for index, (condition, folder) in enumerate(folders.items()):
-        bench = load_bench("sim-park2010", {**_BENCH_CHANGES[condition], "panel.binning": size.binning})
-        overrides = {**sizes, **_PROTOCOL_CHANGES[condition]}
-        run(
-            f"park2010-{condition}",
-            bench,
-            folder,
-            seed=(2 * seed + index) % 2**63,
-            overrides=overrides,
-            progress=progress,
-        )
-        series |= {(condition, name): images for name, images in load_series(folder).items()}
-
-    scores = {}
-    for done, (key, images) in enumerate(series.items()):
-        progress("Analysing", done, len(series))
-        scores[key] = score_series(images, with_matrices=key[0] == "projection")
-    progress("Analysing", len(series), len(series))
-    return ParkStudy(size, bench.phantoms["variable"], scores)
+    bench = load_bench("sim-park2010", {"panel.binning": size.binning})
+    # The first session is analysed while the second is acquired.
+    with ThreadPoolExecutor(1) as analyst:
+        pending = {}
+        try:
+            for index, (condition, folder) in enumerate(folders.items()):
+                protocol = load_protocol(f"park2010-{condition}", {**size.overrides, **_PROTOCOL_CHANGES[condition]})
+                run(protocol, bench, folder, seed=(2 * seed + index) % 2**63, progress=progress)
+                for name, images in load_series(folder).items():
+                    pending[condition, name] = analyst.submit(score_series, images, with_matrices=index == 0)
+            for done, _ in enumerate(as_completed(pending.values()), 1):
+                progress("Analysing", done, len(pending))
+        finally:
+            analyst.shutdown(cancel_futures=True)
+    return ParkStudy(size, bench.phantoms["variable"], {key: scores.result() for key, scores in pending.items()})
