@@ -1,0 +1,1 @@
+"""One module for each model of device. `acquisition.catalogue` names them."""

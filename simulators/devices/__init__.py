@@ -1,0 +1,1 @@
+"""One simulator for each driver, behind the device's own protocol."""
