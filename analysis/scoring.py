@@ -22,6 +22,7 @@ from tomobench.core.errors import InputError
 
 MIN_REALIZATIONS = 3
 _CHANCE = 1e-3
+_MEMORY_SIGMAS, _MAX_MEMORY = 5.0, 0.1
 _PRECISE_RANGE = (1e-15, 1e15)
 
 
@@ -54,6 +55,24 @@ def refuse_repeats(name: str, fingerprints: Floats) -> None:
             )
 
 
+def refuse_memory(outputs: Floats) -> None:
+    """Realizations that resemble the one before hide some of their variance in the mean image.
+
+    `outputs` is `[realization, region]`. Differences between the two halves of the series are free of that mean and,
+    if the realizations are independent, of each other.
+    """
+    half = len(outputs) // 2
+    differences = outputs[:half] - outputs[half : 2 * half]
+    products = differences[1:] * differences[:-1]
+    if products.sum() > _MEMORY_SIGMAS * np.linalg.norm(products):
+        correlation = products.mean() / np.mean(differences**2)
+        if correlation > _MAX_MEMORY:
+            raise InputError(
+                f"Each realization resembles the one before it (correlation {min(correlation, 1):.1f}), so they are "
+                "not independent. Stir for longer, or keep only realizations or slices that lie further apart."
+            )
+
+
 def training_count(images: Images, test_realizations: int | None) -> int:
     """How many realizations train a hold-out's template. By default a tenth of them are kept to test it."""
     fewest = MIN_REALIZATIONS + 1
@@ -70,6 +89,7 @@ def trained_detectability(signals: Signals, templates: Floats, outputs: Floats, 
     """The unbiased SNR, from the outputs on the very regions from which `unknowns` weights were learnt."""
     count, regions, _ = outputs.shape
     dof = (count - 1) * regions
+    refuse_memory(outputs[..., 0])
     deviations = outputs - outputs.mean(axis=0)
     variance, left_out_variance = left_out_variances(np.mean(deviations**2, axis=1))
     exact = snr_of_known_signal(_responses(signals, templates) ** 2 / variance, dof=dof, unknowns=unknowns)

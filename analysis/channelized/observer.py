@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 
-from tomobench.analysis.channelized import outputs as on_outputs
 from tomobench.analysis.channelized.channels import (
     Channels,
     channel_outputs,
@@ -14,6 +13,7 @@ from tomobench.analysis.channelized.channels import (
     pls_channels,
 )
 from tomobench.analysis.channelized.measured import measured_detectability
+from tomobench.analysis.channelized.outputs import discriminant, refuse_shared_backgrounds
 from tomobench.analysis.detectability import Detectability, joined
 from tomobench.analysis.images import Images, ImageSource
 from tomobench.analysis.scoring import (
@@ -97,36 +97,34 @@ def channelized_observer(
         raise InputError("Choose the estimator sample or holdout, and give either a signal or present images.")
     channels, images = channels or Channels(), load_images(source, series=series, pitch_mm=pitch_mm)
     check_background(images)
-    if present is None:
-        signals = signals_for(images, signal)
-    else:
-        rows, columns = images.shape[2:] if region is None else (region, region)
-        if not (0 < rows <= images.shape[2] and 0 < columns <= images.shape[3]):
-            raise InputError(
-                f"A region of {region} pixels does not fit in images of {images.shape[2]} x {images.shape[3]}."
-            )
-        signals = Signals(np.broadcast_to(1.0, (1, images.shape[1], rows, columns)), ("measured",))
+    signals = signals_for(images, signal) if present is None else _central_region(images, region)
     if signals.pixels.size * channels.number > _MAX_WEIGHTS:
-        raise InputError(
-            f"{channels.number} channels of {signals.unknowns:,} values are too many. Use a smaller region."
-        )
+        raise InputError(f"Channels of {signals.unknowns:,} values each are too large. Use a smaller region.")
     reader = _Reader(channels, signals.region, np.random.default_rng(seed), progress)
-    is_held_out = estimator == "holdout"
     if present is None:
-        result = _known(reader, following(images, signals), signals, is_held_out, test_realizations)
+        result = _known(reader, following(images, signals), signals, estimator == "holdout", test_realizations)
     else:
-        classes = [images, load_images(present)]
-        if classes[1].shape[1:] != images.shape[1:]:
-            raise InputError(
-                f"Present images of {classes[1].shape[1:]} do not match absent ones of {images.shape[1:]}."
-            )
-        check_background(classes[1])
-        result = _measured(
-            reader, [following(one, signals, signals.region) for one in classes], is_held_out, test_realizations
-        )
+        classes = [following(one, signals, signals.region) for one in (images, _matching(present, images))]
+        result = _measured(reader, classes, estimator == "holdout", test_realizations)
     if channels.family == "pls":
         result = result.noted("Up to half of the realizations trained the channels, and the others scored them.")
     return result.noted(*signals.notes)
+
+
+def _central_region(images: Images, side: int | None) -> Signals:
+    """A blank in the place of a signal that is still to be measured."""
+    if side is not None and not 0 < side <= min(images.shape[2:]):
+        raise InputError(f"A region of {side} pixels does not fit in images of {images.shape[2]} x {images.shape[3]}.")
+    shape = images.shape[2:] if side is None else (side, side)
+    return Signals(np.broadcast_to(0.0, (1, images.shape[1], *shape)), ("measured",))
+
+
+def _matching(source: ImageSource, absent: Images) -> Images:
+    present = load_images(source)
+    if present.shape[1:] != absent.shape[1:]:
+        raise InputError(f"Present images of {present.shape[1:]} do not match absent ones of {absent.shape[1:]}.")
+    check_background(present)
+    return present
 
 
 def _known(reader: _Reader, images: Images, signals: Signals, is_held_out: bool, tested: int | None) -> Detectability:
@@ -144,11 +142,9 @@ def _known(reader: _Reader, images: Images, signals: Signals, is_held_out: bool,
         outputs -= outputs[:trained].mean(axis=0)
         difference = channel_outputs(weights[index], one.pixels.reshape(1, -1), reader.channels.combine)[0]
         dof = (trained - 1) * outputs.shape[1]
-        found = on_outputs.discriminant(np.concatenate(outputs[:trained]), dof, difference)
-        template, scores = (
-            image_template(weights[index], found.template)[np.newaxis],
-            outputs @ found.template[:, np.newaxis],
-        )
+        found = discriminant(np.concatenate(outputs[:trained]), dof, difference)
+        template = image_template(weights[index], found.template)[np.newaxis]
+        scores = outputs @ found.template[:, np.newaxis]
         if is_held_out:
             results.append(held_out_detectability(one, template, scores[trained:], trained=trained))
         else:
@@ -163,7 +159,7 @@ def _measured(reader: _Reader, classes: list[Images], is_held_out: bool, tested:
     else:
         skips, weights = (0, 0), fixed_channels(reader.channels, classes[0].shape[1:], None)
     clean = [reader.outputs(images, [weights], skip)[0] for images, skip in zip(classes, skips, strict=True)]
-    on_outputs.refuse_shared_backgrounds(clean[0][:, 0], clean[1][:, 0])
+    refuse_shared_backgrounds(clean[0][:, 0], clean[1][:, 0])
     absent, present = (reader.noisy(outputs)[:, 0] for outputs in clean)
     trained = None
     if is_held_out:

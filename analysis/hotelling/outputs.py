@@ -1,4 +1,4 @@
-"""How much templates' outputs vary, measured on the images themselves at every place where a region fits."""
+"""Templates' outputs on the images themselves: at every place where a region fits, or region by region."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,8 @@ import numpy as np
 from scipy import fft
 
 from tomobench.analysis.images import Images
+from tomobench.analysis.scoring import refuse_repeats
+from tomobench.analysis.signals import regions_of
 from tomobench.core.arrays import Floats
 from tomobench.core.progress import Progress, silent
 from tomobench.core.threads import thread_map
@@ -38,7 +40,7 @@ class SlidingTemplates:
         for blocks in thread_map(lambda index: self._by_block(images.realization(index) - mean), realizations):
             squares.append(blocks)
             progress(f"{images.name}: template outputs", len(squares), len(realizations))
-        return np.array(squares) * np.outer(self._energies, 1 / (self.block_shares * np.prod(self._places)))
+        return np.asarray(squares * np.outer(self._energies, 1 / (self.block_shares * np.prod(self._places))))
 
     def _by_block(self, views: Floats) -> Floats:
         spectra = fft.rfft2(views, self._grid)
@@ -52,3 +54,15 @@ class SlidingTemplates:
             bands = [np.einsum("rc,rc->c", band, band) for band in np.split(outputs, self._starts[0][1:])]
             sums.append(np.add.reduceat(np.array(bands, float)[:, : self._places[1]], self._starts[1], axis=1).ravel())
         return np.array(sums)
+
+
+def tiled_outputs(images: Images, mean: Floats, templates: Floats) -> Floats:
+    """`[realization, region, signal]`, on regions that lie side by side in each realization less `mean`."""
+    weights, (rows, columns) = templates.reshape(len(templates), -1).T, templates.shape[2:]
+
+    def score(index: int) -> Floats:
+        return regions_of(images.realization(index) - mean, (rows, columns)) @ weights
+
+    outputs = np.array(list(thread_map(score, range(images.shape[0]))))
+    refuse_repeats(images.name, outputs)
+    return outputs

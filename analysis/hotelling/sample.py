@@ -9,13 +9,13 @@ from scipy import linalg
 
 from tomobench.analysis.cross_spectra import RunningMean
 from tomobench.analysis.detectability import Detectability
+from tomobench.analysis.hotelling.outputs import tiled_outputs
 from tomobench.analysis.images import Images
-from tomobench.analysis.scoring import held_out_detectability, refuse_repeats, trained_detectability
+from tomobench.analysis.scoring import held_out_detectability, trained_detectability
 from tomobench.analysis.signals import Signals, regions_of
 from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
 from tomobench.core.progress import Progress, silent
-from tomobench.core.threads import thread_map
 
 MAX_UNKNOWNS = 12_000
 SPARE_DOF = 10
@@ -85,27 +85,15 @@ def sample_covariance(images: Images, region: tuple[int, int], progress: Progres
 def sample_estimate(images: Images, signals: Signals, covariance: SampleCovariance) -> Detectability:
     """The unbiased estimate, from the realizations that gave `covariance`."""
     templates = covariance.templates(signals)
-    outputs = _outputs(images.first(covariance.realizations), covariance.mean, templates)
+    outputs = tiled_outputs(images.first(covariance.realizations), covariance.mean, templates)
     return trained_detectability(signals, templates, outputs, unknowns=signals.unknowns)
 
 
 def holdout_estimate(images: Images, signals: Signals, covariance: SampleCovariance) -> Detectability:
     """The trained template's own performance, on the realizations after those that gave `covariance`."""
     templates = covariance.templates(signals)
-    outputs = _outputs(images, covariance.mean, templates)[covariance.realizations :]
+    outputs = tiled_outputs(images, covariance.mean, templates)[covariance.realizations :]
     result = held_out_detectability(signals, templates, outputs, trained=covariance.realizations)
     low_by = 1 - math.sqrt(1 - signals.unknowns / covariance.dof)
     note = f"This is the SNR of one trained template, about {low_by:.0%} below that of the Hotelling observer."
     return replace(result, notes=(note,))
-
-
-def _outputs(images: Images, mean: Floats, templates: Floats) -> Floats:
-    """`[realization, region, signal]`."""
-    weights, (rows, columns) = templates.reshape(len(templates), -1).T, templates.shape[2:]
-
-    def score(index: int) -> Floats:
-        return regions_of(images.realization(index) - mean, (rows, columns)) @ weights
-
-    outputs = np.array(list(thread_map(score, range(images.shape[0]))))
-    refuse_repeats(images.name, outputs)
-    return outputs

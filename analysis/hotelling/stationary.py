@@ -8,10 +8,10 @@ import numpy as np
 from tomobench.analysis.cross_spectra import CrossSpectra, Taper
 from tomobench.analysis.detectability import Detectability
 from tomobench.analysis.hotelling.checks import AssumptionError, misfit, unevenness
-from tomobench.analysis.hotelling.outputs import SlidingTemplates
+from tomobench.analysis.hotelling.outputs import SlidingTemplates, tiled_outputs
 from tomobench.analysis.hotelling.toeplitz import StationaryCovariance, dots
 from tomobench.analysis.images import Images
-from tomobench.analysis.scoring import refuse_repeats
+from tomobench.analysis.scoring import refuse_memory, refuse_repeats
 from tomobench.analysis.signals import Signals
 from tomobench.analysis.statistics import jackknife_estimate, left_out_variances
 from tomobench.core.arrays import Floats
@@ -23,6 +23,7 @@ _MAX_SHORTFALL = (0.2, 0.35)  # the more, the wider the interval is anyway
 _NEGLIGIBLE = 0.005
 _WORTH_A_NOTE = 0.02
 _MOST_HELD_OUT = 8
+_MEMORY_PIXELS = 10**6  # enough to see whether each realization remembers the last
 # How far leakage's cost exceeded that of a second dose of it, on power-law and lumpy spectra with known answers.
 # The factor grows with the cost, because what is already lost cannot be lost again.
 _LEAK_FACTOR, _SMALL_FIELD_LEAK_FACTOR = 2.0, 5.0
@@ -69,6 +70,8 @@ def stationary_estimate(images: Images, signals: Signals, progress: Progress, *,
     sliding = SlidingTemplates(_normalised(fit.templates, signals.pixels), taper.field)
     by_block = sliding.mean_squares(images, fit.mean, range(count), progress)
     refuse_repeats(images.name, by_block)
+    enough_regions = images.first(_MEMORY_PIXELS // math.prod(taper.field) + _MOST_HELD_OUT)
+    refuse_memory(tiled_outputs(enough_regions, fit.mean, fit.templates[:1])[..., 0])
     load = _load(taper, signals, count)
     # Places that trained the template most look quietest, by a share that follows the load.
     uneven = max(unevenness(squares, suspected=is_cropped) for squares in by_block.transpose(1, 0, 2))

@@ -81,7 +81,7 @@ class StationaryCovariance:
     def _conjugate_gradients(self, signals: Floats, templates: Floats) -> Floats:
         residuals = signals - self.times(templates)
         directions = np.zeros_like(signals)
-        previous = np.ones(len(signals))
+        previous: Floats = np.ones(len(signals))
         gains = []
         for _ in range(_MAX_ITERATIONS):
             preconditioned = _filtered(residuals, self._preconditioner, self._grid)

@@ -97,6 +97,7 @@ def test_images_that_differ_in_strength_get_a_wide_interval(discs):
         (np.tile(noise(6, 40, 40), (2, 1, 1)), "are the same"),
         (np.arange(12.0)[:, None, None] ** 2 * np.ones((40, 40)), "singular"),
         (noise(12, 1, 40, 40).repeat(2, axis=1), "singular"),
+        (noise(80, 40, 40).cumsum(axis=0), "resembles the one before"),
         (noise(2, 40, 40), "at least 3"),
         (noise(12, 4, 4), "does not fit"),
         (noise(12, 40, 40) * 1e20, "Rescale"),
