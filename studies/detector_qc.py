@@ -125,7 +125,8 @@ def _levels(series: Series) -> tuple[float, float]:
     def counts(slot: int) -> Floats:
         return series.read(slot).astype(np.float32)
 
-    dark, flood = (mean_image(lambda i, s=slots: counts(s[i]), len(slots)) for slots in (darks, floods))
+    dark = mean_image(lambda index: counts(darks[index]), len(darks))
+    flood = mean_image(lambda index: counts(floods[index]), len(floods))
     variances = [np.var(counts(first) - counts(second)) / 2 for first, second in itertools.pairwise(darks)]
     return float(np.median(flood - dark)), float(np.sqrt(np.median(variances)))
 

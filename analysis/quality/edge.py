@@ -1,5 +1,6 @@
 """The presampled MTF from a slanted edge, which is found in the image."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -66,6 +67,8 @@ def edge_mtf(images: ImageSource, *, pitch_mm: float | None = None) -> TransferF
         return np.exp(-image) if found.from_counts else image
 
     edge, reach = _find_edge(mean_image(read, realizations * views), found.name)
+    if realizations * views > 1:
+        _check_still(edge, min(reach, 4 * _LEAST_REACH), map(read, range(realizations * views)), found.name)
     columns, values = edge.band(reach)
     beside = columns - edge.columns[:, np.newaxis]
     inside = np.abs(beside) <= reach - 0.5
@@ -100,6 +103,21 @@ def _find_edge(image: Floats, name: str) -> tuple[_Edge, int]:
         else:
             return edge, reach
     raise InputError(f"{name}: {problem or 'no clear edge was found'}. {_ADVICE}")
+
+
+def _check_still(edge: _Edge, reach: int, images: Iterable[Floats], name: str) -> None:
+    """An edge that moves between images would blur their mean. The area under its profile tells where it is."""
+    places = []
+    for image in images:
+        values = replace(edge, image=image.T if edge.transposed else image).band(reach)[1]
+        # Alternate rows give the place twice, so that noise can be told from movement.
+        profiles = np.array([values[start::2].mean(axis=0) for start in (0, 1)])
+        first, last = profiles[:, : reach // 2].mean(axis=1), profiles[:, -(reach // 2) :].mean(axis=1)
+        with np.errstate(all="ignore"):
+            places.append((profiles.mean(axis=1) - first) / (last - first) * values.shape[1])
+    even, odd = np.nan_to_num(places, nan=reach, posinf=reach, neginf=reach).T
+    if np.std(even + odd) / 2 > _MOST_BEND_PIXELS + 3 * np.sqrt(np.mean((even - odd) ** 2)) / 2:
+        raise InputError(f"{name}: the edge is not in the same place in all the images. Measure them one at a time.")
 
 
 def _straight_ridges(image: Floats, slope: Floats, transposed: bool) -> list[_Edge]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from tomobench.analysis.images import Images, ImageSource
-from tomobench.analysis.quality.sampling import checked_pitch
+from tomobench.analysis.quality.sampling import checked_pitch, mean_image
 from tomobench.analysis.quality.transfer import CYCLES_PER_PIXEL, BinnedProfile, TransferFunction
 from tomobench.analysis.sources import load_images
 from tomobench.core.arrays import Floats
@@ -103,7 +103,7 @@ def wire_mtf(volume: ImageSource, *, voxel_mm: float | None = None, diameter_mm:
 
 def _above_background(images: Images, what: str) -> tuple[Floats, Floats]:
     """The volume less its background, with the target made positive; and that smoothed within its slices."""
-    values = sum(map(images.realization, range(images.shape[0]))) / np.float32(images.shape[0])
+    values = mean_image(images.realization, images.shape[0])
     rim = np.ones(values.shape[1:], bool)
     rim[2:-2, 2:-2] = False
     values -= np.median(values[:, rim])

@@ -120,11 +120,12 @@ def _measure(
 
 def _residuals(read: Callable[[int, int], Floats], repeats: int, view: int) -> Callable[[int], Floats]:
     """A reader of one view's images less what they have in common."""
-    if repeats == 1:
-        image = read(0, view)
-        centred = image - np.float32(image.mean(dtype=float))
-        return lambda _: centred
     common = mean_image(lambda index: read(index, view), repeats)
+    if repeats == 1:
+        centred = common - np.float32(common.mean(dtype=float))
+        return lambda _: centred
+    if repeats < _FEWEST_IMAGES_TO_BATCH:  # every batch will want each of them
+        return [read(index, view) - common for index in range(repeats)].__getitem__
     return lambda index: read(index, view) - common
 
 

@@ -42,9 +42,10 @@ class Periodogram:
         whole = np.concatenate([half, mirrored], axis=-1)
         whole /= self._white_response()
         # Detrending leaves nothing at zero frequency, so that cell takes the mean of its neighbours.
-        neighbours = [whole[:, *step] for step in np.eye(len(self._shape), dtype=int)]
-        whole[:, *[0] * len(self._shape)] = np.mean(neighbours, axis=0)
-        return whole
+        neighbours = np.ravel_multi_index(tuple(np.eye(len(self._shape), dtype=int)), self._shape)
+        cells = whole.reshape(len(whole), -1)
+        cells[:, 0] = cells[:, neighbours].mean(axis=1)
+        return cells.reshape(whole.shape)
 
     def leaks(self, regions: list[Floats]) -> bool:
         """Whether the jump between opposite sides of untapered regions would add to the high frequencies.

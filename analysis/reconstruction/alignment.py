@@ -8,6 +8,7 @@ from scipy import fft
 from tomobench.analysis.reconstruction.scan import Scan
 from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
+from tomobench.core.geometry import Geometry
 from tomobench.core.threads import thread_map
 
 _MOST_VIEWS = 180
@@ -22,6 +23,8 @@ class AxisEstimate:
     """The value for the geometry: where the image's centre lies, seen from the axis."""
     correlation: float
     """Between rays and their opposites at that offset. Near 1 for a sound estimate."""
+    reversed_correlation: float
+    """The same, had the stage turned the other way."""
 
 
 def estimate_axis(scan: Scan) -> AxisEstimate:
@@ -34,15 +37,20 @@ def estimate_axis(scan: Scan) -> AxisEstimate:
     sinogram = np.array(list(thread_map(lambda view: scan.read(view)[rows].mean(axis=0), range(len(scan.angles_deg)))))
     sinogram = sinogram.astype(float) - sinogram.mean(dtype=float)
     angles_deg, columns = scan.angles_deg % 360, scan.frame_shape[1]
-    for _ in range(3):  # each ray's fan angle depends a little on the offset sought
-        fan_deg = np.degrees(np.arctan(scan.geometry.columns_mm(columns) / scan.geometry.sdd_mm))
+
+    def paired(geometry: Geometry, direction: int) -> tuple[float, float]:
+        fan_deg = direction * np.degrees(np.arctan(geometry.columns_mm(columns) / geometry.sdd_mm))
         later = [
             np.interp(angles_deg + 180 + 2 * fan, angles_deg, column, period=360)
             for fan, column in zip(fan_deg, sinogram.T, strict=True)
         ]
         index_sum, correlation = _best_mirror(sinogram, np.transpose(later))
-        scan = scan.with_column_offset((columns - 1 - index_sum) / 2 * scan.geometry.pitch_mm)
-    return AxisEstimate(scan.geometry.column_offset_mm, correlation)
+        return (columns - 1 - index_sum) / 2 * geometry.pitch_mm, correlation
+
+    for _ in range(3):  # each ray's fan angle depends a little on the offset sought
+        offset_mm, correlation = paired(scan.geometry, 1)
+        scan = scan.with_column_offset(offset_mm)
+    return AxisEstimate(offset_mm, correlation, paired(scan.geometry, -1)[1])
 
 
 def _best_mirror(first: Floats, second: Floats) -> tuple[float, float]:

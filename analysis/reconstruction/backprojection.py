@@ -10,7 +10,7 @@ from tomobench.analysis.reconstruction import kernels
 from tomobench.analysis.reconstruction.filtering import Filter, RowFilter
 from tomobench.analysis.reconstruction.scan import Grid, Scan
 from tomobench.analysis.reconstruction.vector_step import NATIVE_LANES, PAIR
-from tomobench.core.arrays import Floats
+from tomobench.core.arrays import Floats, Integers
 from tomobench.core.errors import InputError
 from tomobench.core.geometry import Geometry
 from tomobench.core.progress import Progress, silent
@@ -129,7 +129,7 @@ class _Sums:
         windows = [np.s_[y : y + tall, x : x + wide] for y in range(0, height, tall) for x in range(0, width, wide)]
         self.tiles = [(lines[at].ravel() * padded, places_mm[:, *at].reshape(2, -1).copy()) for at in windows]
 
-    def add(self, tile: tuple[Floats, Floats], views: Floats, angles_rad: Floats) -> None:
+    def add(self, tile: tuple[Integers, Floats], views: Floats, angles_rad: Floats) -> None:
         kernels.add_views(self._sums.reshape(-1), *tile, self._depth, views, angles_rad, self._optics, self._vector)
 
     def finished(self) -> Floats:
@@ -139,7 +139,7 @@ class _Sums:
 
 
 def _magnifications(geometry: Geometry, grid: Grid) -> Floats:
-    return geometry.sdd_mm / (geometry.sad_mm + np.array([grid.radius_mm, -grid.radius_mm]))
+    return np.array([geometry.sdd_mm / (geometry.sad_mm + side * grid.radius_mm) for side in (1, -1)])
 
 
 def _rows_needed(scan: Scan, grids: Sequence[Grid]) -> slice:

@@ -125,7 +125,7 @@ def _add_by_slice(
             sums[uint64(starts[line] + z)] += even_value + shadows[_ODD_WEIGHT, line] * (odd_value - even_value)
 
 
-@_inlined
+@_inlined  # type: ignore[untyped-decorator]
 def _add_by_register(
     sums: Floats, at: int, first: int, stop: int, data: Floats, column: int, half: int, position: int, step: int,
     left: float, right: float,
@@ -143,7 +143,7 @@ def _add_by_register(
             add_register(sums, at + z, data, column, half, position + z * step, step, left, right, LANES, MOST_LOADS)
 
 
-@_inlined
+@_inlined  # type: ignore[untyped-decorator]
 def _add_portably(
     sums: Floats, at: int, first: int, stop: int, data: Floats, column: int, half: int, position: int, step: int,
     left: float, right: float, blended: Floats,

@@ -68,7 +68,8 @@ class Orbit:
         if self.weighting != "Parker":
             return width * np.full(fan.shape, 0.5 if self.full_turn else 1.0)
         excess = self.arc_rad - np.pi
-        return width * smooth_rise(along, excess + 2 * fan) * smooth_rise(self.arc_rad - along, excess - 2 * fan)
+        rising, falling = smooth_rise(along, excess + 2 * fan), smooth_rise(self.arc_rad - along, excess - 2 * fan)
+        return np.asarray(width * rising * falling)
 
 
 def smooth_rise(distance: ArrayLike, length: ArrayLike) -> Floats:

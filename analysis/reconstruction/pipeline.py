@@ -22,6 +22,7 @@ SLAB_VOXELS = 2**27
 _MOST_VOXELS_IN_MEMORY = 2**31
 _TRUSTED_CORRELATION = 0.95
 _HARMLESS_OFFSET_PIXELS = 0.5
+_DARKEST_LINE_INTEGRAL = 30.0
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Reconstruction:
     """Axial `[y, x]`, coronal `[z, x]` and sagittal `[z, y]`."""
     reconstruct_s: float
     """Reading, filtering and backprojecting the views."""
+    notes: tuple[str, ...]
 
 
 def reconstruct(
@@ -61,7 +63,9 @@ def reconstruct(
     """
     if water_per_mm is not None and not 0.001 <= water_per_mm <= 2:
         raise InputError(f"Water does not attenuate {water_per_mm} per mm. At 60 keV the value is 0.0206.")
-    axis = _clear_axis(scan) if find_axis and scan.orbit.full_turn else None
+    axis = estimate_axis(scan) if find_axis and scan.orbit.full_turn else None
+    notes = tuple(_doubts(scan, axis))
+    axis = axis if axis and axis.correlation >= _TRUSTED_CORRELATION else None
     geometry = scan.geometry
     if axis and abs(axis.column_offset_mm - geometry.column_offset_mm) > _HARMLESS_OFFSET_PIXELS * geometry.pitch_mm:
         scan = scan.with_column_offset(axis.column_offset_mm)
@@ -77,12 +81,14 @@ def reconstruct(
         volume = slabs.joined()
     else:
         write_volume(Path(out), slabs.slices(), grid, units)
-    return Reconstruction(volume, units, grid, scan, axis, slabs.central_slices, slabs.seconds)
+    return Reconstruction(volume, units, grid, scan, axis, slabs.central_slices, slabs.seconds, notes)
 
 
-def _clear_axis(scan: Scan) -> AxisEstimate | None:
-    axis = estimate_axis(scan)
-    return axis if axis.correlation >= _TRUSTED_CORRELATION else None
+def _doubts(scan: Scan, axis: AxisEstimate | None) -> Iterator[str]:
+    if scan.read(0).mean() > _DARKEST_LINE_INTEGRAL:
+        yield "These look like counts, not line integrals. Bring them in with tomobench import, with darks and flats."
+    if axis and axis.reversed_correlation > max(_TRUSTED_CORRELATION, 0.001 + (2 + axis.correlation) / 3):
+        yield "Opposed rays agree better if the stage turned the other way. Try the angles with their signs changed."
 
 
 class _Slabs:

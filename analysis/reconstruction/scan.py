@@ -87,8 +87,8 @@ class Scan:
 
         def read(view: int) -> Floats:
             image = self.read(view)[window]
-            lines = sum(image[row::down] for row in range(down))
-            return np.asarray(sum(lines[:, column::binning] for column in range(binning))) / (down * binning)
+            lines = image.reshape(-1, down, image.shape[1]).mean(axis=1)
+            return np.asarray(np.mean([lines[:, column::binning] for column in range(binning)], axis=0))
 
         geometry = self.geometry.of_window(window, self.frame_shape)
         geometry = geometry.model_copy(update={"pitch_mm": geometry.pitch_mm * binning})

@@ -90,6 +90,7 @@ def reconstruct(
         "column_offset_mm": result.scan.geometry.column_offset_mm,
         "found_column_offset_mm": result.axis and result.axis.column_offset_mm,
         "reconstruct_s": result.reconstruct_s,
+        "notes": result.notes,
         "simulated": found.simulated,
     }
     show(facts, _in_words(result, out, picture), as_json=as_json)
@@ -109,4 +110,4 @@ def _in_words(result: "Reconstruction", out: Path, picture: Path | None) -> str:
     lines.append(
         f"Wrote {out}: {' x '.join(map(str, grid.shape))} voxels of {grid.voxel_mm:.4g} mm, in {result.units}."
     )
-    return "\n".join(lines + [f"Preview: {picture}"] * bool(picture))
+    return "\n".join([*lines, *[f"Preview: {picture}"] * bool(picture), *result.notes])

@@ -46,8 +46,8 @@ def test_the_fit_finds_the_panel_from_another_panels_values(bench, session):
 
 def test_saving_keeps_the_rest_of_the_bench_file(cli, session, tmp_path):
     path = tmp_path / "bench.toml"
-    before = '# Room 12\r\nbase = "sim-park2010"\r\n\r\n[Panel]  # ours\r\nBlur_mm2 = 0.3  # a guess\r\n\r\n[limits]\r\nmax_kv = 45\r\n'
-    path.write_bytes(before.encode())
+    before = '# Room 12\nbase = "sim-park2010"\n[Panel]  # ours\nBlur_mm2 = 0.3  # a guess\n[limits]\nmax_kv = 45\n'
+    path.write_text(before, newline="\r\n")
     result = cli("dqe", session, "--save-panel", path, "--plot", tmp_path / "dqe.png", "--json").json
     assert len(result["dqe"]) == len(result["frequency_per_mm"]) > 20
     saved = load_bench(path)

@@ -76,6 +76,14 @@ def test_images_without_a_usable_edge_are_refused(image, cause):
         edge_mtf(image, pitch_mm=0.1)
 
 
+def test_images_are_averaged_unless_the_edge_moved():
+    exposures = np.array([1, 1.3, 0.9])[:, None, None]
+    still = exposures * special.ndtr(beside_line(3)) + noise((3, 160, 140), 0.02)
+    assert edge_mtf(still, pitch_mm=1).at(0.2) == pytest.approx(np.exp(-2 * (np.pi * 0.2) ** 2), abs=0.02)
+    with pytest.raises(InputError, match="not in the same place"):
+        edge_mtf(np.array([special.ndtr(beside_line(3, shift=shift)) for shift in (0, 0.6)]), pitch_mm=1)
+
+
 def blurred_sphere(radius, sigmas, side=48):
     """From its transform, on a grid twice as fine, so that the voxels sample it after the blur."""
     fz, fy, fx = np.ix_(*[np.fft.fftfreq(2 * side, 0.5)] * 2, np.fft.rfftfreq(2 * side, 0.5))

@@ -93,7 +93,7 @@ def test_a_slices_nps_is_the_integral_of_the_volumes():
 
 
 def test_real_mammograms_have_the_exponent_of_breast_tissue(outside_data):
-    spectrum = noise_power_spectrum(outside_data / "mammograms" / "patches.npz:patches", pitch_mm=0.05)
+    spectrum = noise_power_spectrum(outside_data / "mammograms" / "patches.npz", pitch_mm=0.05)
     assert spectrum.power_law().beta == pytest.approx(3.18, abs=0.05)
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import h5py
 import numpy as np
 import pytest
@@ -84,6 +86,14 @@ def test_a_clear_misalignment_is_corrected_and_noise_is_left_alone(sphere_scan):
     for views in (np.random.default_rng(0).normal(0, 0.01, (120, 6, 96)), np.zeros((120, 6, 96))):
         result = reconstruct(load_scan(views, angles_deg=TURN, sad_mm=400, sdd_mm=600, pitch_mm=1.5))
         assert (result.axis, result.scan.geometry.column_offset_mm) == (None, 0)
+
+
+def test_counts_and_a_reversed_stage_are_pointed_out(sphere_scan):
+    scan = sphere_scan([SPHERE], TURN, sad_mm=150)
+    assert reconstruct(scan, shape=(1, 4, 4)).notes == ()
+    assert "other way" in reconstruct(replace(scan, angles_deg=-TURN), shape=(1, 4, 4)).notes[0]
+    counts = replace(scan, read=lambda view: 9000 * np.exp(-scan.read(view)))
+    assert "counts" in reconstruct(counts, shape=(1, 4, 4)).notes[0]
 
 
 @pytest.mark.parametrize("suffix", [".npy", ".tif", ".h5"])
