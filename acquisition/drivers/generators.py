@@ -1,17 +1,44 @@
-"""What all generators on a link have in common: how the beam is turned off, and the words for it."""
+"""What generator drivers have in common: how the beam is turned off, and the words for it."""
 
 from abc import abstractmethod
-from contextlib import suppress
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 from tomobench.acquisition.links import LinkedDevice, LinkSettings
+from tomobench.acquisition.links.link import label, wait_until
 from tomobench.acquisition.roles import Generator, GeneratorSettings
-from tomobench.core.errors import BeamStateUnknown, LinkError
+from tomobench.core.errors import BeamStateUnknown, ExposureSpoiled, LinkError
 
 INTERLOCK_OPEN = "an interlock is open. See that the room is clear, close the doors, and resume."
-CUT_THE_POWER = "Keep out, and cut the generator's power or open an interlock."
 
 _OFF_TIMEOUT_S = 3.0
+
+
+def confirm_off(generator: Generator[Any], command_off: Callable[[], None], is_beam_on: Callable[[], bool]) -> None:
+    """Send the off command again and again until the generator confirms it."""
+
+    def turn_off() -> bool:
+        with suppress(LinkError):
+            command_off()
+            return not is_beam_on()
+        return False
+
+    if not wait_until(generator.wiring, turn_off, _OFF_TIMEOUT_S):
+        raise BeamStateUnknown(
+            f"{label(generator.settings, generator.wiring)}: it does not confirm that the beam is off. "
+            "Keep out, and cut the generator's power or open an interlock."
+        )
+
+
+@contextmanager
+def spoiled_if_link_drops(generator: Generator[Any]) -> Iterator[None]:
+    """Nothing that fires is sent again. If the link comes back, only this exposure is lost."""
+    try:
+        yield
+    except LinkError as error:
+        generator.beam_off()
+        raise ExposureSpoiled(str(error)) from None
 
 
 class LinkedGeneratorSettings(LinkSettings, GeneratorSettings):
@@ -33,13 +60,5 @@ class LinkedGenerator(LinkedDevice[_Settings], Generator[_Settings]):
         self.beam_off()
 
     def beam_off(self) -> None:
-        if self.identity is None:
-            return  # the off command of this model might be the on command of whatever is there
-        if not self.wait_until(self._turn_off, _OFF_TIMEOUT_S):
-            raise self.error(f"it does not confirm that the beam is off. {CUT_THE_POWER}", BeamStateUnknown)
-
-    def _turn_off(self) -> bool:
-        with suppress(LinkError):
-            self.command_off()
-            return not self.is_beam_on()
-        return False
+        if self.identity is not None:  # the off command of this model might be the on command of whatever is there
+            confirm_off(self, self.command_off, self.is_beam_on)

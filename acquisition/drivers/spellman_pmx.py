@@ -8,6 +8,7 @@ from pydantic import Field
 from tomobench.acquisition.drivers.generators import INTERLOCK_OPEN, LinkedGenerator, LinkedGeneratorSettings
 from tomobench.acquisition.drivers.spellman import COUNT, FULL_SCALE, SpellmanDialect, read_flags, refusal
 from tomobench.acquisition.links import ControlLines, LinesSettings, Link
+from tomobench.acquisition.links.lines import START_S
 from tomobench.acquisition.technique import GeneratorRating, Technique, evenly
 from tomobench.core.errors import ExposureSpoiled
 
@@ -18,7 +19,6 @@ _KV_TOLERANCE = 0.1
 _STATUS_FIELDS = 26
 _ROTOR_S = 2.0
 _READY_TIMEOUT_S = 8.0
-_START_S = 0.05  # from raising Expose to the beam, with room for a USB adapter and a relay
 _GAP_S = 20.0
 _FAULT = "it shows a fault. Read and clear it at the generator, let it cool if need be, and resume."
 
@@ -96,7 +96,7 @@ class SpellmanPmx(LinkedGenerator[PmxSettings]):
     def fire(self) -> None:
         try:
             self._lines.expose()
-            self.clock.sleep(self._technique.ms / 1000 + _START_S)
+            self.clock.sleep(self._technique.ms / 1000 + START_S)
             ended = self._status()
         finally:
             self.beam_off()

@@ -7,11 +7,15 @@ from typing import Protocol, TypeVar
 
 import serial
 
-from tomobench.acquisition.links.link import label, require_for_hardware
+from tomobench.acquisition.drivers.hardware_settings import required
+from tomobench.acquisition.links.link import label
 from tomobench.acquisition.links.transports import as_link_error
 from tomobench.acquisition.roles import DeviceSettings
 from tomobench.acquisition.wiring import Wiring
 from tomobench.core.errors import LinkError
+
+START_S = 0.05
+"""From raising Expose to the beam, with room for a USB adapter and a relay."""
 
 _Result = TypeVar("_Result")
 
@@ -19,9 +23,6 @@ _Result = TypeVar("_Result")
 class LinesSettings(DeviceSettings):
     lines: str | None = None
     """A serial port or `rfc2217://` URL: Prep on RTS and Expose on DTR; Ready on CTS and Exposing on DSR."""
-
-    def missing_for_hardware(self) -> list[str]:
-        return [*super().missing_for_hardware(), *([] if self.lines else ["lines"])]
 
 
 class LinePort(Protocol):
@@ -112,5 +113,4 @@ class ControlLines:
             ) from None
 
     def _open_hardware(self) -> LinePort:
-        require_for_hardware(self._settings, self._wiring)
-        return SerialLines(self._settings.lines or "")
+        return SerialLines(required(self._settings.lines, "lines", label(self._settings, self._wiring), "COM4"))
