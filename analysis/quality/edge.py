@@ -72,7 +72,7 @@ def edge_mtf(images: ImageSource, *, pitch_mm: float | None = None) -> TransferF
     columns, values = edge.band(reach)
     beside = columns - edge.columns[:, np.newaxis]
     inside = np.abs(beside) <= reach - 0.5
-    profile = BinnedProfile.of(beside[inside] / np.hypot(1, edge.line[0]), values[inside])
+    profile = BinnedProfile.without_outliers(beside[inside] / np.hypot(1, edge.line[0]), values[inside])
     target = f"an edge {len(edge.rows)} pixels long, slanted by {edge.slant_deg:.2f} degrees"
     direction = "vertical" if edge.transposed else "horizontal"
     return TransferFunction(profile.edge_mtf(), pitch_mm, target, direction, profile)
@@ -135,6 +135,8 @@ def _straight_ridges(image: Floats, slope: Floats, transposed: bool) -> list[_Ed
         near = np.abs(lines - peaks) <= _OFF_LINE_PIXELS
         rows = np.flatnonzero(near[np.argmax(near @ heights)])
         rows = rows[heights[rows] > 0.5 * np.median(heights[rows])]
+        room = np.minimum(peaks[rows], image.shape[1] - 1 - peaks[rows])
+        rows = rows[room >= room.max(initial=0) / 2]  # an edge may leave by the image's side
         if len(rows) < _FEWEST_ROWS:
             break
         trim = len(rows) // 10  # the last rows before a plate's corner are blurred by its other side
@@ -153,7 +155,7 @@ def _clear_reach(edge: _Edge) -> tuple[int, int]:
         return 0, 0
     values = edge.band(room)[1]
     # In eight stretches, so that something which intrudes on a few rows is seen and noise is not.
-    stretches = np.array([part.mean(axis=0) for part in np.array_split(values, 8)])
+    stretches = np.array([np.median(part, axis=0) for part in np.array_split(values, 8)])
     profile = stretches.mean(axis=0)
     gain = profile[room + 1 :] - profile[room - 1 :: -1]
     rise = int(np.argmax(gain >= 0.8 * gain[: max(_LEAST_REACH, room // 2)].max())) + 1

@@ -12,6 +12,7 @@ CYCLES_PER_PIXEL = np.linspace(0, 1, 129)
 
 _BINS_PER_PIXEL = 8
 _KEPT_CYCLES = 4
+_FADED_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,17 @@ class BinnedProfile:
         centres, means = (np.bincount(index, samples) / np.maximum(counts, 1) for samples in (distance, value))
         return cls(centres[counts > 0], means[counts > 0], float(np.mean((distance - centres[index]) ** 2)))
 
+    @classmethod
+    def without_outliers(cls, distance: Floats, value: Floats) -> "BinnedProfile":
+        """Leaves out dead and hot pixels: those far from the profile by both its height and the noise."""
+        kept = np.ones(len(value), bool)
+        for _ in range(2):  # the first profile is itself bent by them
+            rough = cls.of(distance[kept], value[kept])
+            misses = np.abs(value - np.interp(distance, rough.distance, rough.value))
+            misses -= np.interp(distance, rough.midpoints, np.abs(np.diff(rough.value)))  # what binning explains
+            kept = misses <= max(0.1 * np.ptp(np.percentile(value, [10, 90])), 6 * np.percentile(misses, 90))
+        return cls.of(distance[kept], value[kept])
+
     @property
     def midpoints(self) -> Floats:
         return (self.distance[1:] + self.distance[:-1]) / 2
@@ -69,11 +81,14 @@ class BinnedProfile:
         """The transform of the profile's derivative (times `weights`), less the blur of binning and differencing.
 
         The far tails shape only the lowest frequencies, but add noise to all. So each frequency keeps a few of its
-        own cycles on either side of the edge, and fades out over as many again.
+        own cycles on either side of the edge, and fades out over as many again. The profile's ends fade too, so that
+        the two levels that set the scale are averages and not single bins.
         """
         frequency = CYCLES_PER_PIXEL[:, np.newaxis]
         cycles = frequency * self.midpoints
         kept = np.sin(np.pi / 2 * np.clip(2 - np.abs(cycles) / _KEPT_CYCLES, 0, 1)) ** 2
+        outward = self.midpoints / np.where(self.midpoints < 0, self.distance[0], self.distance[-1])
+        kept *= np.clip((1 - outward) / _FADED_SHARE, 0, 1)
         differencing = np.sinc(np.minimum(frequency * np.diff(self.distance), 0.5))
         transform = np.abs((kept / differencing * np.exp(-2j * np.pi * cycles)) @ (np.diff(self.value) * weights))
         return np.asarray(transform / transform[0] * np.exp(2 * (np.pi * CYCLES_PER_PIXEL) ** 2 * self.smear))

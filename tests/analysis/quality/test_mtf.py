@@ -53,6 +53,14 @@ def test_a_plate_with_corners_inside_a_collimated_field():
     assert transfer.frequency_at(0.5) == pytest.approx(np.sqrt(np.log(2) / 2) / (np.pi * 0.06), rel=0.02)
 
 
+def test_dead_and_hot_pixels_and_an_edge_that_leaves_by_the_side():
+    image = 100 + 1000 * special.ndtr(beside_line(5, (600, 140), shift=60) / 0.7)
+    rows, columns = np.random.default_rng(0).integers(0, [[600], [140]], (2, 80))
+    image[rows, columns] = np.resize([0, 16000], 80)
+    transfer = edge_mtf(image, pitch_mm=1)
+    assert transfer.mtf[:65] == pytest.approx(gaussian_mtf(transfer, 0.7)[:65], abs=0.005)
+
+
 def test_a_noisy_edge_is_not_blurred_by_its_own_fit():
     image = special.ndtr(beside_line(3, (400, 100)) / 0.6) + noise((400, 100), 0.04)
     transfer = edge_mtf(image, pitch_mm=1)
