@@ -11,7 +11,7 @@ from pydantic import Field
 
 from tomobench.acquisition.drivers.channel_access import DEVICE, ChannelAccessPort
 from tomobench.acquisition.drivers.frames import check_shape, overrun, plain_crop
-from tomobench.acquisition.drivers.hardware_settings import required
+from tomobench.acquisition.hardware_settings import required
 from tomobench.acquisition.roles import Detector, DeviceSettings, Readout
 from tomobench.core.errors import DeviceError, ExposureSpoiled, LimitError
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from tomobench.acquisition.drivers.hardware_settings import required_path
 from tomobench.acquisition.drivers.kerma_text import ugy_per
+from tomobench.acquisition.hardware_settings import required_path
 from tomobench.acquisition.roles import DeviceSettings, Probe
 from tomobench.core.errors import DeviceError, ExposureSpoiled, InputError
 from tomobench.core.tables import TextTable, read_table

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import PositiveInt
 
 from tomobench.acquisition.links import NUMBER, Dialect, LinkedDevice, LinkSettings
 from tomobench.acquisition.roles import Stirrer
@@ -17,8 +17,6 @@ _LEAST_SHARE_OF_SPEED = 0.5
 class IkaSettings(LinkSettings):
     framing: Literal["8N1", "8N2", "8E1", "8O1", "7E1", "7O1"] = "7E1"
     speed_rpm: PositiveInt = 200
-    settle_s: NonNegativeFloat = 2.0
-    """How long the phantom's contents take to come to rest after the paddle has."""
 
 
 class IkaStirrer(LinkedDevice[IkaSettings], Stirrer[IkaSettings]):
@@ -52,7 +50,6 @@ class IkaStirrer(LinkedDevice[IkaSettings], Stirrer[IkaSettings]):
             raise self.error(
                 f"the paddle was not near {wanted_rpm} rpm after {seconds:g} s. Free it, or stir for longer, and resume."
             )
-        self.clock.sleep(self.settings.settle_s)
 
     def is_still(self) -> bool:
         return self._speed_rpm() == 0

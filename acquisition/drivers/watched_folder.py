@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from tomobench.acquisition.drivers.frames import PlainCrop, check_shape, cropped, overrun, plain_crop
-from tomobench.acquisition.drivers.hardware_settings import required, required_path
+from tomobench.acquisition.hardware_settings import required, required_path
 from tomobench.acquisition.operator import Request
 from tomobench.acquisition.roles import Detector, DeviceSettings, Readout
 from tomobench.core.errors import DeviceError, ExposureSpoiled, InputError, LimitError

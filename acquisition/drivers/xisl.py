@@ -9,8 +9,8 @@ import math
 from pydantic import Field
 
 from tomobench.acquisition.drivers.frames import check_shape, overrun, plain_crop
-from tomobench.acquisition.drivers.hardware_settings import required
 from tomobench.acquisition.drivers.xisl_library import DEVICE, XislPort, load_library
+from tomobench.acquisition.hardware_settings import required
 from tomobench.acquisition.roles import Detector, DeviceSettings, Readout
 from tomobench.core.errors import DeviceError, ExposureSpoiled
 

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 import serial
 
-from tomobench.acquisition.drivers.hardware_settings import required
+from tomobench.acquisition.hardware_settings import required
 from tomobench.acquisition.links.link import label
 from tomobench.acquisition.links.transports import as_link_error
 from tomobench.acquisition.roles import DeviceSettings

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, TypeVar
 
+from tomobench.acquisition.hardware_settings import required
 from tomobench.acquisition.links.settings import LinkSettings
 from tomobench.acquisition.links.transports import Transport, open_transport
 from tomobench.acquisition.roles import Device, DeviceSettings
 from tomobench.acquisition.wiring import Wiring
-from tomobench.core.errors import DeviceError, InputError, LinkError
+from tomobench.core.errors import DeviceError, LinkError
 
 NUMBER = r"[-+]?\d{1,12}(?:\.\d{0,12})?(?:[eE][-+]?\d{1,2})?"
 """A pattern for a finite decimal number."""
@@ -52,11 +53,6 @@ class _OutOfStep(Exception):
 
 def label(settings: DeviceSettings, wiring: Wiring) -> str:
     return f"{wiring.role} {settings.driver}"
-
-
-def require_for_hardware(settings: DeviceSettings, wiring: Wiring) -> None:
-    if missing := settings.missing_for_hardware():
-        raise InputError(f"{label(settings, wiring)}: add {' and '.join(missing)} to the bench file's [{wiring.role}].")
 
 
 class Link:
@@ -174,7 +170,7 @@ class Link:
         return self._port
 
     def _open_hardware(self) -> Transport:
-        require_for_hardware(self._settings, self._wiring)
+        required(self._settings.address, "address", label(self._settings, self._wiring), "COM3")
         return self._open_real(self._settings)
 
     def _drop(self) -> bool:

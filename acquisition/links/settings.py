@@ -27,9 +27,6 @@ class LinkSettings(DeviceSettings):
                 raise ValueError("write a network address as tcp://host:port, as in tcp://192.168.1.4:50000")
         return address
 
-    def missing_for_hardware(self) -> list[str]:
-        return [*super().missing_for_hardware(), *([] if self.address else ["address"])]
-
     @property
     def is_ethernet(self) -> bool:
         """The device's own network port, as opposed to a serial port behind a `socket://` device server."""
