@@ -3,17 +3,18 @@
 from tomobench.analysis.cascade.clutter import MeasuredClutter, PowerLaw, read_clutter
 from tomobench.analysis.cascade.model import (
     DEFAULT_DETECTOR_KERMA_UGY,
+    FIELD_MM,
     CascadeModel,
     Prediction,
     default_voxel_mm,
     detector_spectrum,
+    predict,
 )
 from tomobench.analysis.cascade.scan import Scan
 from tomobench.analysis.cascade.tasks import (
     GAUSSIAN_TASKS,
     TASKS,
     Task,
-    ball_spectrum,
     cube_task,
     gaussian_task,
     object_task,
@@ -22,6 +23,7 @@ from tomobench.analysis.cascade.tasks import (
 
 __all__ = [
     "DEFAULT_DETECTOR_KERMA_UGY",
+    "FIELD_MM",
     "GAUSSIAN_TASKS",
     "TASKS",
     "CascadeModel",
@@ -30,12 +32,12 @@ __all__ = [
     "Prediction",
     "Scan",
     "Task",
-    "ball_spectrum",
     "cube_task",
     "default_voxel_mm",
     "detector_spectrum",
     "gaussian_task",
     "object_task",
+    "predict",
     "read_clutter",
     "sphere_task",
 ]

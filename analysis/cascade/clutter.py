@@ -6,11 +6,12 @@ from typing import TypeAlias
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
-from scipy import fft
+from scipy.special import sici
 
 from tomobench.analysis.cascade.scan import Scan
-from tomobench.core.arrays import Floats
+from tomobench.core.arrays import Floats, Integers
 from tomobench.core.errors import InputError
+from tomobench.core.kernels import kernel
 from tomobench.core.settings import Settings
 from tomobench.core.tables import read_table
 
@@ -64,19 +65,44 @@ def path_length_mm(scan: Scan, width_mm: float, depth_mm: float) -> float:
     return float(np.average(1 / per_mm, weights=scan.weights))
 
 
-def vane_overlap_mm(scan: Scan, length_mm: float, fr: Floats) -> Floats:
+def vane_overlap_mm(scan: Scan, length_mm: float, fr: Floats, fan: float = 0.0) -> Floats:
     """K `[fr, view]`, for the views of the scan's first half; the second half mirrors them.
 
     Dense views give 1 / fr. Above fr = 2 / (L step) it is 3, 5, ... times that: streaks from distant clutter.
+    A ray at an angle to the central one meets its opposite at twice that angle more. K is the mean over rays
+    up to `fan` radians to either side.
     """
-    views, half = scan.views, scan.half
-    apart = (np.arange(views) * scan.step + np.pi / 2) % np.pi - np.pi / 2
-    phase = np.outer((np.pi * length_mm * fr).astype(np.float32), np.abs(apart).astype(np.float32)) + np.float32(1e-9)
-    # A convolution over the view index, with just the lags from -(views - 1) to half - 1.
-    size = fft.next_fast_len(views + half, real=True)
-    lags = np.zeros((len(fr), size), np.float32)
-    sinc = np.sin(phase) / phase
-    lags[:, :half] = sinc[:, :half]
-    lags[:, size - views + 1 :] = sinc[:, :0:-1]
-    weights = fft.rfft((length_mm * scan.weights).astype(np.float32), size)
-    return np.asarray(np.maximum(fft.irfft(fft.rfft(lags) * weights, size)[:, :half], 0))
+    turn = np.arange(scan.views) * scan.step
+    apart = np.abs((turn + np.pi / 2) % np.pi - np.pi / 2).astype(np.float32) + np.float32(1e-12)
+    rate = (np.pi * length_mm * fr).astype(np.float32)
+    # The kernel divides by the phase, which makes these sines the sinc function by view lag.
+    sines = np.outer(rate, apart)
+    np.sin(sines, out=sines)
+    if fan:
+        opposed = np.cos(turn) < 0
+        phase, reach = np.outer(rate, apart[opposed]).astype(float), 2 * fan * rate[:, np.newaxis].astype(float)
+        sines[:, opposed] = phase * (sici(phase + reach)[0] - sici(phase - reach)[0]) / (2 * reach)
+    changes = np.diff(scan.weights, prepend=0, append=0)
+    places = np.flatnonzero(np.abs(changes) > 1e-9 * scan.step)
+    overlap = np.zeros((len(fr), scan.half), np.float32)
+    _convolve(sines, 1 / rate, 1 / apart, places, length_mm * changes[places], overlap)
+    return overlap
+
+
+@kernel
+def _convolve(sines: Floats, by_row: Floats, by_lag: Floats, places: Integers, changes: Floats, out: Floats) -> None:
+    """Convolve each row, which is even in the lag, with weights that change only at `places`: most scans have few."""
+    views, half = sines.shape[1], out.shape[1]
+    running, total = np.empty(2 * views), np.empty(half)
+    for row in range(len(out)):
+        partial = -0.5 * sines[row, 0] * by_lag[0]
+        for lag in range(views):
+            partial += np.float64(sines[row, lag] * by_lag[lag])
+            running[views + lag], running[views - 1 - lag] = partial, -partial
+        total[:] = 0
+        for index in range(len(places)):
+            change, shifted = changes[index], running[views - places[index] :]
+            for view in range(half):
+                total[view] += change * shifted[view]
+        for view in range(half):
+            out[row, view] = max(total[view] * by_row[row], 0.0)

@@ -4,13 +4,13 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tomobench.analysis.cascade.chain import Chain
-from tomobench.analysis.cascade.clutter import Clutter, PowerLaw, path_length_mm
+from tomobench.analysis.cascade.clutter import Clutter, PowerLaw, path_length_mm, vane_overlap_mm
 from tomobench.analysis.cascade.grid import Grid
 from tomobench.analysis.cascade.scan import Scan
 from tomobench.analysis.cascade.slices import SliceSpectra, SliceTables
@@ -64,6 +64,7 @@ class CascadeModel:
     """Stages 0 to 13. Building it makes the tables that all scans share, so keep it for as many as you can.
 
     `spectrum` is what reaches the panel in one view; `object_mm` is the clutter's width (x) and depth (y).
+    With `off_axis_mm`, view aliasing is the mean for signals up to that far from the axis, not that on it.
     The defaults are those of Gang et al.
     """
 
@@ -75,6 +76,7 @@ class CascadeModel:
         tasks: Mapping[str, Task] = TASKS,
         clutter: Clutter | None = None,
         object_mm: tuple[float, float] = (200.0, 125.0),
+        off_axis_mm: float = 0.0,
         display: Display | None = None,
         voxel_mm: float | None = None,
         filter: Literal["hann", "ramp"] = "hann",
@@ -82,19 +84,21 @@ class CascadeModel:
     ) -> None:
         if not all(1 <= size <= 10_000 for size in (*object_mm, field_mm)):
             raise InputError(f"The object {object_mm} and the field ({field_mm:g}) must measure 1 to 10000 mm.")
+        if not (off_axis_mm == 0 or 0.01 <= off_axis_mm <= apparatus.geometry.sad_mm / 2):
+            raise InputError(f"The signal cannot lie {off_axis_mm:g} mm off the axis. Give 0, or up to half the SAD.")
         if filter not in ("hann", "ramp"):
             raise InputError(f"There is no filter {filter}. Choose from: hann, ramp.")
         panel = panel_model(apparatus.panel, spectrum or detector_spectrum(apparatus))
         self.chain = Chain(panel, apparatus.geometry.magnification, filter)
         self.grid = _grid(self.chain.pitch_mm, voxel_mm, field_mm)
         self.tasks, self.clutter, self.object_mm = dict(tasks), clutter or PowerLaw(), object_mm
-        self.display = display or Display()
+        self.display, self._fan = display or Display(), off_axis_mm / apparatus.geometry.sad_mm
         self._tables = SliceTables(self.chain, self.grid, self.tasks, self.clutter)
         frequency = np.hypot(self.grid.folded[:, np.newaxis], self.grid.folded).ravel()
         self._slice_band = Band(frequency, np.full(frequency.size, 4 * self.grid.step**2), self.grid.voxel_mm**-2)
 
     def slice_spectra(self, scan: Scan) -> SliceSpectra:
-        return self._tables.spectra(scan, path_length_mm(scan, *self.object_mm))
+        return self._tables.spectra(scan, self._overlap_mm(scan, self.grid.along_vane))
 
     def predict(self, scan: Scan, observers: tuple[str, ...] = OBSERVERS) -> Prediction:
         """Slice detectability (Eqs. 8 to 12)."""
@@ -107,7 +111,7 @@ class CascadeModel:
 
     def wedge(self, scan: Scan) -> Wedge:
         """The 3D spectra, with the generalized NEQ."""
-        return wedge_spectra(self.chain, self.grid, scan, self.clutter, path_length_mm(scan, *self.object_mm))
+        return wedge_spectra(self.chain, self.grid, scan, self.clutter, self._overlap_mm(scan, self.grid.folded))
 
     def volume_dprime(self, scan: Scan) -> DPrimes:
         """3D detectability (Eqs. 2 to 7). No eye filter is established in 3D; the slice's is applied to the radius."""
@@ -130,7 +134,7 @@ class CascadeModel:
     ) -> dict[str, Floats]:
         """Slice d' by task, `[views, arc]`, at a fixed dose a view."""
         scans = [
-            validated(Scan, {"arc_deg": arc_deg, "views": count, "redundancy": redundancy}, "scan")
+            validated(Scan, {"arc_deg": arc_deg, "views": count, "redundancy": redundancy}, "The scan")
             for count, arc_deg in itertools.product(views, arcs_deg)
         ]
         values = []
@@ -139,6 +143,9 @@ class CascadeModel:
                 values.append([dprime[observer] for dprime in prediction.dprime.values()])
                 progress("Surface", len(values), len(scans))
         return dict(zip(self.tasks, np.transpose(values).reshape(len(self.tasks), len(views), -1), strict=True))
+
+    def _overlap_mm(self, scan: Scan, fr: Floats) -> Floats:
+        return vane_overlap_mm(scan, path_length_mm(scan, *self.object_mm), fr, self._fan)
 
     def _dprimes(
         self, signals: Mapping[str, Floats], spectra: SliceSpectra | Wedge, band: Band, observers: tuple[str, ...]
@@ -154,6 +161,11 @@ class CascadeModel:
                 for name, dprime in zip(names, response.dprime.tolist(), strict=True):
                     found[name][observer] = dprime
         return found
+
+
+def predict(apparatus: Apparatus, *, arc_deg: float, views: int, **options: Any) -> Prediction:
+    """Slice detectability for one scan. The options are those of `CascadeModel`."""
+    return CascadeModel(apparatus, **options).predict(validated(Scan, {"arc_deg": arc_deg, "views": views}, "The scan"))
 
 
 def _grid(pitch_mm: float, voxel_mm: float | None, field_mm: float) -> Grid:

@@ -10,7 +10,7 @@ from tomobench.analysis.reconstruction.orbit import Orbit
 from tomobench.core.arrays import Floats
 from tomobench.core.settings import Settings
 
-MAX_VIEWS = 20_000
+MAX_VIEWS = 10_000
 
 
 class Scan(Settings):

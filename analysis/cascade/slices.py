@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tomobench.analysis.cascade.chain import Chain
-from tomobench.analysis.cascade.clutter import Clutter, vane_overlap_mm
+from tomobench.analysis.cascade.clutter import Clutter
 from tomobench.analysis.cascade.grid import Grid
 from tomobench.analysis.cascade.scan import Scan
 from tomobench.analysis.cascade.tasks import Task
@@ -48,15 +48,15 @@ class SliceTables:
             for name, task in tasks.items()
         }
 
-    def spectra(self, scan: Scan, length_mm: float) -> SliceSpectra:
-        """`length_mm` is the clutter's extent along the rays."""
+    def spectra(self, scan: Scan, overlap_mm: Floats) -> SliceSpectra:
+        """`overlap_mm` is `vane_overlap_mm` at the grid's `along_vane`."""
         grid, weights, angles = self._grid, scan.paired_weights, scan.angles[: scan.half]
         fr, cosines = grid.along_vane, np.abs(np.cos(angles))
 
         def laid_on_fx(values: Floats, parity: int = 1) -> Floats:
-            cells = np.zeros((len(fr), len(grid.unfolded) + 1))
-            _spread(cosines, np.atleast_2d(values * weights), cells)
-            return grid.fold(cells[:, :-1], parity).T
+            cells = np.zeros((len(fr), grid.cells))
+            _spread(cosines, weights, np.ascontiguousarray(np.atleast_2d(values), np.float32), parity, cells)
+            return cells.T
 
         plain, signals = laid_on_fx(np.ones(scan.half)), {}
         for name, task in self._tasks.items():
@@ -70,18 +70,33 @@ class SliceTables:
             first, *others = parts.values()
             signals[name] = np.sqrt(sum((part**2 for part in others), first**2)) if others else first
         noise = laid_on_fx(scan.weights[: scan.half]) @ self._noise
-        clutter = laid_on_fx(vane_overlap_mm(scan, length_mm, fr)) @ self._clutter
+        clutter = laid_on_fx(overlap_mm) @ self._clutter
         return SliceSpectra(grid.folded, signals, noise, clutter)
 
 
 @kernel
-def _spread(cosines: Floats, weights: Floats, cells: Floats) -> None:
-    """Share each bin of each vane between the cells of fx that it covers. `weights[bin, view]` may have one row."""
-    for radial in range(len(cells)):
-        row, values = cells[radial], weights[min(radial, len(weights) - 1)]
-        for view in range(len(cosines)):
-            width = 0.5 * cosines[view] + 1e-300
-            cell = np.uint32(radial * width)
-            beyond = max(radial + 1 - (cell + 1) / width, 0.0)
-            row[cell] += 0.5 * values[view] * (1 - beyond)
-            row[cell + np.uint32(1)] += 0.5 * values[view] * beyond
+def _spread(cosines: Floats, weights: Floats, values: Floats, parity: int, folded: Floats) -> None:
+    """Share each bin of each vane between the two cells of fx that it may cover, and fold those as `Grid.fold` does.
+
+    `values[bin, view]` may have one row for all bins.
+    """
+    bins, cells = folded.shape
+    widths = 0.5 * cosines + 1e-300
+    bins_per_cell, unfolded = 1 / widths, np.empty(bins // 2 + 1)
+    firsts, within, beyond = np.empty(len(widths), np.uint32), np.empty(len(widths)), np.empty(len(widths))
+    for radial in range(bins):
+        row = values[min(radial, len(values) - 1)]
+        for view in range(len(widths)):
+            first = np.floor(radial * widths[view])
+            firsts[view] = np.int32(first)
+            amount = 0.5 * weights[view] * row[view]
+            beyond[view] = amount * max(radial + 1 - (first + 1) * bins_per_cell[view], 0.0)
+            within[view] = amount - beyond[view]
+        unfolded[:] = 0
+        for view in range(len(widths)):
+            unfolded[firsts[view]] += within[view]
+            if beyond[view]:
+                unfolded[firsts[view] + 1] += beyond[view]
+        for start in range(0, bins // 2, 2 * cells):
+            for cell in range(cells):
+                folded[radial, cell] += unfolded[start + cell] + parity * unfolded[start + 2 * cells - 1 - cell]

@@ -46,12 +46,6 @@ class Task:
         return np.asarray(np.sqrt(sum(part**2 for part in parts.values())))
 
 
-def ball_spectrum(diameter_mm: float, frequency_per_mm: Floats) -> Floats:
-    """The Fourier transform of a sphere of unit attenuation, in mm^3."""
-    x = np.maximum(np.pi * diameter_mm * np.abs(frequency_per_mm), 1e-4)
-    return np.asarray(np.pi * diameter_mm**3 / 2 * (np.sin(x) - x * np.cos(x)) / x**3)
-
-
 def sphere_task(diameter_mm: float, contrast_per_mm: float, *, core_mm: float = 0.0, in_clutter: bool = True) -> Task:
     """A sphere, or with `core_mm` a shell, against its absence."""
     if not (0 <= core_mm < diameter_mm <= 1000 and np.isfinite(contrast_per_mm)):
@@ -68,7 +62,7 @@ def cube_task(side_mm: float, contrast_per_mm: float) -> Task:
     return Task(f"{side_mm:g} mm cube against sphere", (cube, *sphere_task(side_mm, -contrast_per_mm).terms))
 
 
-def gaussian_task(*sigmas_mm: float, power: float = 1e-4, in_clutter: bool = True) -> Task:
+def gaussian_task(*sigmas_mm: float, power: float = 1e-3, in_clutter: bool = True) -> Task:
     """One Gaussian, or one against another of equal volume, scaled so that W^2 integrates to `power` (mm)."""
     sigmas, signs = np.array(sigmas_mm), np.array([1.0, -1.0])[: len(sigmas_mm)]
     overlaps = (2 * np.pi * np.add.outer(sigmas**2, sigmas**2)) ** -1.5
@@ -101,10 +95,16 @@ def object_task(difference_per_mm: ArrayLike, *, voxel_mm: float, in_clutter: bo
     return Task("Own object", tuple(terms), in_clutter)
 
 
+def _ball(diameter_mm: float, frequency_per_mm: Floats) -> Floats:
+    """The Fourier transform of a sphere of unit attenuation, in mm^3."""
+    x = np.maximum(np.pi * diameter_mm * np.abs(frequency_per_mm), 1e-4)
+    return np.asarray(np.pi * diameter_mm**3 / 2 * (np.sin(x) - x * np.cos(x)) / x**3)
+
+
 def _shell(contrast_per_mm: float, outer_mm: float, inner_mm: float, fr: Floats, fz: Floats) -> Floats:
     frequency = np.hypot(fr, fz)
-    core = ball_spectrum(inner_mm, frequency) if inner_mm else 0
-    return contrast_per_mm * (ball_spectrum(outer_mm, frequency) - core)
+    core = _ball(inner_mm, frequency) if inner_mm else 0
+    return contrast_per_mm * (_ball(outer_mm, frequency) - core)
 
 
 def _slab(contrast_per_mm: float, thickness_mm: float, fr: Floats, fz: Floats) -> Floats:
@@ -116,7 +116,8 @@ def _square(side_mm: float, fx: Floats, fy: Floats) -> Floats:
 
 
 def _gaussians(volumes: Floats, sigmas_mm: Floats, fr: Floats, fz: Floats) -> Floats:
-    return np.exp(-2 * np.pi**2 * np.multiply.outer(fr**2 + fz**2, sigmas_mm**2)) @ volumes
+    exponents = 2 * np.pi**2 * np.multiply.outer(fr**2 + fz**2, sigmas_mm**2)
+    return np.exp(-np.minimum(exponents, 100)) @ volumes  # the limit keeps out subnormal numbers, which are slow
 
 
 def _layer_pair(voxel_mm: float, height_mm: float, parity: int, fr: Floats, fz: Floats) -> Floats:

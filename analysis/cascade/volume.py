@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from tomobench.analysis.cascade.chain import Chain
-from tomobench.analysis.cascade.clutter import Clutter, vane_overlap_mm
+from tomobench.analysis.cascade.clutter import Clutter
 from tomobench.analysis.cascade.grid import Grid
 from tomobench.analysis.cascade.scan import Scan
 from tomobench.analysis.cascade.tasks import Task
@@ -59,8 +59,8 @@ class Wedge:
         return np.broadcast_to(np.sqrt(sum(np.mean(part**2, axis=0) for part in parts.values())), self.noise.shape)
 
 
-def wedge_spectra(chain: Chain, grid: Grid, scan: Scan, clutter: Clutter, length_mm: float) -> Wedge:
-    """The views averaged over angle, as in Eqs. 1 to 7 of Gang et al."""
+def wedge_spectra(chain: Chain, grid: Grid, scan: Scan, clutter: Clutter, overlap_mm: Floats) -> Wedge:
+    """The views averaged over angle, as in Eqs. 1 to 7 of Gang et al. `overlap_mm` is at the grid's `folded`."""
     covered = np.cumsum(scan.paired_weights)
     views, spans = np.arange(scan.half), scan.paired_weights
     if scan.half > _DIRECTIONS:
@@ -71,7 +71,7 @@ def wedge_spectra(chain: Chain, grid: Grid, scan: Scan, clutter: Clutter, length
     transfer = chain.signal(fr, fz) / radius
     share = scan.weights[views] / scan.step  # the opposed view, if there is one, has the rest
     noise = np.multiply.outer(scan.step * (share**2 + (1 - share) ** 2), grid.fold(chain.noise(fr, fz)) / radius)
-    aliasing = np.maximum(vane_overlap_mm(scan, length_mm, fr)[:, views] * radius, 1).T[..., np.newaxis]
+    aliasing = np.maximum(overlap_mm[:, views] * radius, 1).T[..., np.newaxis]
     background = aliasing * grid.fold(transfer**2 * clutter(np.hypot(radius, fz)))
     return Wedge(grid, scan.angles[views], spans, transfer, noise, background)
 

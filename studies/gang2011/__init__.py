@@ -1,5 +1,6 @@
 """The study of Gang et al. 2011 on the simulated bench."""
 
-from tomobench.studies.gang2011.regions import TaskRegions, regions_by_task, task_labels, task_regions
+import lazy_loader
 
-__all__ = ["TaskRegions", "regions_by_task", "task_labels", "task_regions"]
+# Lazy, so that cutting regions from a session loads no bench.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,11 +1,10 @@
 """What the cascaded model needs to know about an acquired scan: its tasks, its dose behind the object, its clutter."""
 
-import itertools
-
 import numpy as np
 
-from tomobench.analysis.cascade import MeasuredClutter, Scan, Task, ball_spectrum, cube_task, sphere_task
+from tomobench.analysis.cascade import CascadeModel, MeasuredClutter, Scan, Task, cube_task, sphere_task
 from tomobench.analysis.images import Images
+from tomobench.analysis.quality import volume_noise_power_spectrum
 from tomobench.analysis.reconstruction import Orbit
 from tomobench.core.apparatus import Apparatus
 from tomobench.core.arrays import Floats
@@ -18,8 +17,14 @@ from tomobench.core.physics.tissue import uniform_slab
 from tomobench.simulators.phantoms import Arrangement
 
 _SAMPLED_VIEWS = 24
-_CLUTTER_BINS_PER_MM = np.geomspace(0.012, 1.2, 41)
-_WAVES_PER_BIN = 256
+_VOXEL_MM = 0.5
+_WALL_RADII = 2.8  # how far a wall's influence reaches, in radii of the largest sphere
+
+
+def task_labels(images: Images) -> list[str]:
+    """The tasks in the phantom of a session's series: its objects that have signal-absent counterparts."""
+    phantom = images.apparatus.phantoms.get(images.phantom or "") if images.apparatus else None
+    return [one.label for one in phantom.objects if one.absent_label] if phantom else []
 
 
 class PhantomInBeam:
@@ -39,6 +44,9 @@ class PhantomInBeam:
         self.geometry: Geometry = geometry
         self.angles_deg: Floats = angles_deg
         self.phantom: Phantom = apparatus.phantoms[images.phantom]
+        if self.phantom.container is None:
+            raise InputError(f"{images.name}: the phantom {images.phantom} has no container, so it holds no task.")
+        self._container = self.phantom.container
         self._open = tube_spectrum(apparatus.beam, images.kv, distance_mm=geometry.sdd_mm)
         self._slab, self._thickness_mm = uniform_slab(self.phantom)
         self._signal_kev = deposit_moments(apparatus.panel, self._open.energies_kev)[1]
@@ -50,6 +58,24 @@ class PhantomInBeam:
         """The evenly spaced scan of the same arc and number of views."""
         arc_deg = np.degrees(Orbit.from_angles(self.angles_deg).arc_rad)
         return Scan(arc_deg=min(round(arc_deg, 1), 360), views=len(self.angles_deg))
+
+    @property
+    def pixel_mm(self) -> float:
+        """At the rotation axis."""
+        return self.geometry.pitch_mm / self.geometry.magnification
+
+    def model(self, clutter: MeasuredClutter | None = None, *, off_axis_mm: float = 0.0) -> CascadeModel:
+        """The model of this phantom's tasks, at the dose that this series measured behind their sites."""
+        labels = task_labels(self.images)
+        sites_mm = np.concatenate([self.phantom.absent_sites_mm(label) for label in labels])
+        return CascadeModel(
+            self.apparatus,
+            spectrum=self.spectrum_behind(sites_mm),
+            tasks={label: self.task(label) for label in labels},
+            clutter=clutter,
+            object_mm=self._container.inside_mm[:2],
+            off_axis_mm=off_axis_mm,
+        )
 
     def attenuation_per_mm(self, material: str) -> float:
         """What a small piece of a material adds to the line integral, for each mm."""
@@ -86,39 +112,42 @@ class PhantomInBeam:
         to_panel = (self.apparatus.geometry.source_to_entrance_mm / self.geometry.sdd_mm) ** 2
         return self._open.with_kerma(self.images.air_kerma_ugy / count * to_panel).filtered(self._slab, path_mm)
 
-    def clutter(self, arrangement: Arrangement, rng: np.random.Generator) -> MeasuredClutter:
-        """The spectrum of the spheres in a box, from the waves that fit it, on which the box itself has none."""
-        container = self.phantom.container
-        assert container is not None  # the constructor has asked for its thickness
+    def clutter(self, arrangement: Arrangement) -> MeasuredClutter:
+        """The spectrum of the spheres in a box's interior. Near the walls they pack more loosely, and in layers."""
         fixed = [one for one in self.phantom.objects if one.shape == "sphere"]
-        centres_mm = np.concatenate([arrangement.centres_mm, *(one.centres_mm for one in fixed)]).astype(np.float32)
+        centres_mm = np.concatenate([arrangement.centres_mm, *(one.centres_mm for one in fixed)])
         kinds = [(one.diameter_mm, one.material, one.count) for one in self.phantom.spheres]
         kinds += [(one.size_mm, one.material, len(one.centres_mm)) for one in fixed]
-        starts = np.cumsum([0, *(count for _, _, count in kinds)])[:-1]
-        fill = self.attenuation_per_mm(container.fill)
-        contrasts = [self.attenuation_per_mm(material) - fill for _, material, _ in kinds]
-        frequencies, powers = [], []
-        for low, high in itertools.pairwise(_CLUTTER_BINS_PER_MM):
-            directions = rng.standard_normal((_WAVES_PER_BIN, 3))
-            directions *= (rng.uniform(low, high, _WAVES_PER_BIN) / np.linalg.norm(directions, axis=1))[:, np.newaxis]
-            cycles = np.rint(directions * container.inside_mm)
-            waves = (
-                cycles[np.count_nonzero(cycles, axis=1) > 1] / container.inside_mm
-            )  # the walls' layers lie on the axes
-            radius = np.linalg.norm(waves, axis=1)
-            balls = np.transpose([ball_spectrum(size_mm, radius) for size_mm, _, _ in kinds]) * contrasts
-            phases = (2 * np.pi * waves).astype(np.float32) @ centres_mm.T
-            parts = [np.sum(np.add.reduceat(wave(phases), starts, axis=1) * balls, axis=1) for wave in (np.cos, np.sin)]
-            frequencies.append((low + high) / 2)
-            powers.append(np.mean(parts[0] ** 2 + parts[1] ** 2) / container.volume_mm3)
-        return MeasuredClutter(np.array(frequencies), np.array(powers))
+        fill = self.attenuation_per_mm(self._container.fill)
+        by_kind = [(size_mm / 2, self.attenuation_per_mm(material) - fill) for size_mm, material, _ in kinds]
+        radii_mm, contrasts = np.repeat(by_kind, [count for *_, count in kinds], axis=0).T
+        interior_mm = np.array(self._container.inside_mm) - 2 * _WALL_RADII * radii_mm.max()
+        volume = _voxels(centres_mm / _VOXEL_MM, radii_mm / _VOXEL_MM, contrasts, interior_mm // _VOXEL_MM)
+        profile = volume_noise_power_spectrum(
+            volume, voxel_mm=_VOXEL_MM, region=min(volume.shape), window="hann"
+        ).radial()
+        trusted = profile.frequency_per_mm < 0.4 / _VOXEL_MM
+        frequency = profile.frequency_per_mm[trusted]
+        return MeasuredClutter(frequency, profile.nps[trusted] / np.sinc(frequency * _VOXEL_MM) ** 2)
 
     def _parts(self, one: Embedded, sign: int) -> list[Task]:
-        assert self.phantom.container is not None
-        body, fill = self.attenuation_per_mm(one.material), self.attenuation_per_mm(self.phantom.container.fill)
+        body, fill = self.attenuation_per_mm(one.material), self.attenuation_per_mm(self._container.fill)
         parts = [sphere_task(one.size_mm, sign * (body - fill))]
         if one.shape == "cube":
             parts.append(cube_task(one.size_mm, sign * (body - fill)))
         if one.core:
             parts.append(sphere_task(one.core.diameter_mm, sign * (self.attenuation_per_mm(one.core.material) - body)))
         return parts
+
+
+def _voxels(centres: Floats, radii: Floats, values: Floats, sides: Floats) -> Floats:
+    """A centred volume `[x, y, z]` of spheres, whose surfaces are blurred over one voxel. Lengths are in voxels."""
+    volume = np.zeros(sides.astype(int), np.float32)
+    places = centres + (sides - 1) / 2
+    firsts, ends = (np.clip(places + reach[:, np.newaxis], 0, sides).astype(int) for reach in (-radii, radii + 2))
+    for sphere in np.flatnonzero((ends > firsts).all(axis=1)):
+        box = tuple(map(slice, firsts[sphere], ends[sphere]))
+        x, y, z = ((np.arange(part.start, part.stop) - at) ** 2 for part, at in zip(box, places[sphere], strict=True))
+        depth = radii[sphere] - np.sqrt(x[:, None, None] + y[:, None] + z)
+        volume[box] += values[sphere] * (depth + 0.5).clip(0, 1)
+    return volume

@@ -9,13 +9,13 @@ from tomobench.analysis.cascade import Task, default_voxel_mm
 from tomobench.analysis.images import Images
 from tomobench.analysis.reconstruction import Grid, Scan, fdk, load_scan
 from tomobench.core.arrays import Floats
-from tomobench.core.geometry import Geometry
 from tomobench.core.physics import panel_model
 from tomobench.core.progress import Progress, silent
 from tomobench.studies.gang2011.inputs import PhantomInBeam
 
 SIDE = 70
 _MARGIN = 13  # pixels around a region's shadow
+_TYPICAL_OFFSET = 0.21  # of a pixel: interpolation there blurs as much as it does on average
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,6 @@ class TaskRegions:
     voxel_mm: float
 
 
-def task_labels(images: Images) -> list[str]:
-    """The tasks that the phantom of a session's series holds."""
-    return [one.label for one in PhantomInBeam(images).phantom.objects if one.absent_label]
-
-
 def task_regions(images: Images, label: str, *, realization: int = 0, progress: Progress = silent) -> TaskRegions:
     """Reconstruct one task's regions from a session's series."""
     return regions_by_task(images, [label], realization=realization, progress=progress)[label]
@@ -46,7 +41,7 @@ def regions_by_task(
 ) -> dict[str, TaskRegions]:
     """As `task_regions`, for several tasks at the cost of one."""
     seen = PhantomInBeam(images)
-    voxel_mm = default_voxel_mm(seen.geometry.pitch_mm / seen.geometry.magnification)
+    voxel_mm = default_voxel_mm(seen.pixel_mm)
     sites = {label: (seen.phantom.sites_mm(label), seen.phantom.absent_sites_mm(label)) for label in labels}
     centres = sorted({tuple(centre) for pair in sites.values() for centre in np.concatenate(pair).tolist()})
     grids = [Grid((SIDE, 1, SIDE), voxel_mm, centre) for centre in centres]
@@ -60,15 +55,18 @@ def regions_by_task(
 
 def signal_image(seen: PhantomInBeam, task: Task, voxel_mm: float, side: int = SIDE) -> Floats:
     """A symmetric task's shadows, blurred by the panel, and reconstructed from the scan's own angles."""
-    geometry = Geometry(sad_mm=seen.geometry.sad_mm, sdd_mm=seen.geometry.sdd_mm, pitch_mm=seen.geometry.pitch_mm)
-    pixels = round(side * voxel_mm * geometry.magnification / geometry.pitch_mm) + 2 * _MARGIN
-    places_mm = geometry.rows_mm(pixels) / geometry.magnification
-    step = 0.5 / np.ptp(places_mm)
+    offsets = dict.fromkeys(("row_offset_mm", "column_offset_mm"), _TYPICAL_OFFSET * seen.geometry.pitch_mm)
+    geometry = seen.geometry.model_copy(update=offsets)
+    pixels = 2 * round(side * voxel_mm / seen.pixel_mm / 2 + _MARGIN) + side % 2
+    step = 0.5 / (pixels * seen.pixel_mm)
     f = (np.arange(2 * pixels) + 0.5) * step  # up to twice the Nyquist frequency
-    waves = 2 * step * np.cos(2 * np.pi * np.outer(places_mm, f))
     on_panel = f / geometry.magnification
+    down, waves = (
+        2 * step * np.cos(2 * np.pi * np.outer(places_mm, on_panel))
+        for places_mm in (geometry.rows_mm(pixels), geometry.columns_mm(pixels))
+    )
     blur = panel_model(seen.apparatus.panel, seen.hardened).mtf(on_panel, on_panel[:, np.newaxis])
-    tables = [(term.across, waves @ (blur * term.upright(f, f[:, np.newaxis]))) for term in task.terms]
+    tables = [(term.across, down @ (blur * term.upright(f, f[:, np.newaxis]))) for term in task.terms]
     round_shadow = sum(table for across, table in tables if across is None) @ waves.T
 
     def shadow(view: int) -> Floats:
