@@ -82,4 +82,4 @@ def _cells(performance: ChoicePerformance) -> list[str]:
 
 
 def _with_interval(estimate: Estimate | None) -> str:
-    return "-" if estimate is None else "{:.2f} ({:.2f} to {:.2f})".format(estimate.value, *estimate.ci)
+    return "-" if estimate is None else "{:.2f} ({:.2f} to {:.2f})".format(float(estimate.value), *estimate.ci)

@@ -1,7 +1,8 @@
 """How much a viewer slows the storing of full frames. The limit is 5%.
 
-One run stores frames as fast as it can, in many short turns. The viewer (the real server, polled as its page polls it)
-is frozen in every other turn, so that drift in the disk's speed cancels. POSIX only.
+A writer stores 20 frames a second, and the rate is taken from the time spent storing. The viewer (the real server,
+polled as its page polls it) is frozen in every other turn of 12 frames, so that drift in the disk's speed cancels.
+It needs POSIX signals and 5 GB of disk.
 """
 
 import json
@@ -20,7 +21,7 @@ from tomobench.core.geometry import Geometry
 from tomobench.core.session import FrameKind, FrameRecord, Header, SeriesLayout, SessionWriter, Use
 
 SHAPE = (1536, 2048)
-TURNS, FRAMES_A_TURN = 60, 12
+TURNS, FRAMES_A_TURN, FRAME_PERIOD_S = 60, 12, 0.05
 
 
 def poll(url, paths, answered, stop):
@@ -49,15 +50,16 @@ def main():
                     threading.Thread(target=poll, args=(url, paths, answered, stop)).start()
                 for turn in range(TURNS):
                     viewer.send_signal(signal.SIGCONT if turn % 2 else signal.SIGSTOP)
-                    start_s = time.perf_counter()
                     for number in range(turn * FRAMES_A_TURN, (turn + 1) * FRAMES_A_TURN):
+                        start_s = time.perf_counter()
                         writer.log("exposing", step=number, expected_ugy=1)
                         writer.store(frames[number % 7], FrameRecord(FrameKind.PROJECTION), [Use("scan", number, 0)])
-                    seconds.append(time.perf_counter() - start_s)
+                        seconds.append(time.perf_counter() - start_s)
+                        time.sleep(max(FRAME_PERIOD_S - seconds[-1], 0))
             finally:
                 stop.set()
                 viewer.kill()
-    alone, watched = np.reshape(seconds, (-1, 2)).T
+    alone, watched = np.reshape(seconds, (-1, 2, FRAMES_A_TURN)).sum(axis=2).T
     error = np.std((watched - alone) / alone.mean(), ddof=1) / np.sqrt(len(alone))
     print(f"alone    {FRAMES_A_TURN / alone.mean():6.1f} frames/s")
     print(f"watched  {FRAMES_A_TURN / watched.mean():6.1f} frames/s, {answered.count(200)} requests answered")

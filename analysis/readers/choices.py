@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from tomobench.analysis.fourier import az_from_dprime, dprime_from_proportion_correct
 from tomobench.analysis.statistics import Estimate, t_quantile
@@ -59,9 +60,7 @@ def _effective_answers(correct: Floats, regions: Integers) -> float:
     answered = np.isfinite(correct)
     readers, trials = correct.shape
     count, proportion = int(answered.sum()), float(np.nanmean(correct))
-    separate_trials = min(
-        len(np.unique(part)) / part.shape[1] for part in (regions[:, :1], regions[:, 1:]) if part.size
-    )
+    separate_trials = min(len(np.unique(part)) / len(part.T) for part in (regions[:, :1], regions[:, 1:]) if part.size)
     if readers == 1 and separate_trials == trials:
         return count
     overlap = _overlap(regions)
@@ -73,17 +72,19 @@ def _effective_answers(correct: Floats, regions: Integers) -> float:
     # What regions and readers add to the variance is itself uncertain, as it rests on few of them.
     added = np.maximum([for_these_readers - independent, for_any_readers - for_these_readers], 0)
     widening = (t_quantile([separate_trials - 1, max(readers - 1, 1)]) / t_quantile(count - 1)) ** 2
-    return max(1.0, count * independent / float(independent + added @ widening))
+    return max(1.0, float(count * independent / (independent + added @ widening)))
 
 
-def _overlap(regions: Integers) -> sparse.csr_array:
-    """Which pairs of trials have a region in common."""
+def _overlap(regions: Integers) -> Any:
+    """Which pairs of trials have a region in common, as a sparse matrix."""
+    from scipy import sparse
+
     trial = np.repeat(np.arange(len(regions)), regions.shape[1])
     shows = sparse.csr_array((np.ones(regions.size), (trial, regions.ravel())))
     return (shows @ shows.T) > 0
 
 
-def _unrelated_products(values: Floats, overlap: sparse.csr_array) -> Floats:
+def _unrelated_products(values: Floats, overlap: Any) -> Floats:
     """Sums of products of two values with no region in common: of any two readers, and of two different readers."""
 
     def over_separate_trials(rows: Floats) -> float:

@@ -81,7 +81,7 @@ def reader_study_auc(ratings: Ratings) -> ReaderStudyResult:
                 f"Modality {name} needs two or more absent and two or more present cases; it has {cases[name][0]} and "
                 f"{cases[name][1]}. Check its spelling, the truth column and the selection."
             )
-        by_reader[name] = {ratings.readers[r]: _auc(low[r], high[r]) for r in np.flatnonzero(pairs)}
+        by_reader[name] = {ratings.readers[r]: _auc(low[r], high[r]) for r in np.flatnonzero(pairs).tolist()}
         means.append(float(np.average(list(by_reader[name].values()), weights=pairs[pairs > 0])))
     covariances = {
         (i, j): _covariance(absent[[i, j]], present[[i, j]])
@@ -170,7 +170,7 @@ def _product_counts(absent: Floats, present: Floats) -> _Sums:
         first, second = np.isfinite(scores).astype(float)
         return {factor: first @ second.T, "": np.outer(first.sum(axis=1), second.sum(axis=1))}
 
-    counts = {}
+    counts: dict[str, float] = {}
     for (a, of_absent), (p, of_present) in product(pairs(absent, "a").items(), pairs(present, "p").items()):
         both = of_absent * of_present
         counts |= {a + p: float(both.sum()), "r" + a + p: float(both.trace())}

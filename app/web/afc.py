@@ -27,8 +27,10 @@ class _Answer(Settings):
 def afc_app(room: ReadingRoom) -> Starlette:
     def question_for(reader: Reader) -> dict[str, Any] | None:
         asked = room.question(reader)
+        if asked is None:
+            return None
         # Bare pixels, since the length of a compressed image could hint at its content.
-        return asked and {**vars(asked), "shape": asked.grey.shape, "grey": base64.b64encode(asked.grey).decode()}
+        return {**vars(asked), "shape": asked.grey.shape, "grey": base64.b64encode(asked.grey.tobytes()).decode()}
 
     async def question(request: Request) -> Response:
         return JSONResponse({"question": question_for(await _message(request, Reader))})

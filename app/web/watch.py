@@ -33,7 +33,7 @@ def watch_app(watcher: Watcher) -> Starlette:
         return _json(
             {
                 **vars(latest),
-                "pixels": base64.b64encode(np.rint((pixels - low) / step).astype("<u2")).decode(),
+                "pixels": base64.b64encode(np.rint((pixels - low) / step).astype("<u2").tobytes()).decode(),
                 "low": low,
                 "step": step,
                 "shape": pixels.shape,

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pydicom
-from pydicom.pixels import get_decoder, pixel_array
+from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_modality_lut
-from pydicom.pixels.utils import get_expected_length, pixel_dtype
+from pydicom.pixels.utils import get_expected_length, pixel_array, pixel_dtype
 
 from tomobench.core.arrays import Floats, Pixels
 from tomobench.core.errors import InputError

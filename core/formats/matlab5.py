@@ -20,7 +20,7 @@ _MAX_ELEMENT_BYTES = 2**32
 
 def arrays_in(path: Path) -> dict[str, Pixels]:
     """By dotted name, with their axes in reverse order, as MATLAB stores them. Uncompressed ones are mapped."""
-    content = memoryview(np.memmap(path, mode="r"))
+    content = np.memmap(path, mode="r").data
     order = _BYTE_ORDERS.get(bytes(content[_HEADER_BYTES - 2 : _HEADER_BYTES]))
     if order is None:
         raise ValueError("it has no header of MATLAB version 5 or later")

@@ -75,17 +75,19 @@ def regions_from_volume(
 def regions_from_session(session: str | Path, *, progress: Progress = silent) -> list[Regions]:
     """Every task embedded in the session's phantoms, reconstructed from every series: 70 x 70, as in the paper."""
     from tomobench.analysis.sources import load_series
-    from tomobench.studies.gang2011 import task_labels, task_regions
+    from tomobench.studies.gang2011 import regions_by_task, task_labels
 
-    wanted = [(images, label) for images in load_series(session).values() for label in task_labels(images)]
+    wanted = [images for images in load_series(session).values() if task_labels(images)]
     if not wanted:
         raise InputError(
             f"No phantom of {session} has labelled objects, so their places are not known. Reconstruct a volume, and "
             "give it with --sites."
         )
-    found = []
-    for images, label in wanted:
-        progress("Reconstructing regions", len(found), len(wanted))
-        cut = task_regions(images, label)
-        found.append(Regions(cut.present, cut.absent, label, images.name, cut.signal, cut.voxel_mm, images.simulated))
+    found: list[Regions] = []
+    for done, images in enumerate(wanted, start=1):
+        found += (
+            Regions(cut.present, cut.absent, task, images.name, cut.signal, cut.voxel_mm, images.simulated)
+            for task, cut in regions_by_task(images, task_labels(images)).items()
+        )
+        progress("Reconstructing regions", done, len(wanted))
     return found

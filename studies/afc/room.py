@@ -86,7 +86,9 @@ class ReadingRoom:
         shown, flips, _ = self._arrangement(reader, step)
         low, high = condition.window
         grey = np.clip((self.study.regions(step.condition)[shown] - low) / (high - low), 0, 1) * 255
-        flipped = [np.flip(image, np.flatnonzero(flip).tolist()) for image, flip in zip(grey, flips, strict=True)]
+        flipped = [
+            np.flip(image, tuple(np.flatnonzero(flip).tolist())) for image, flip in zip(grey, flips, strict=True)
+        ]
         return Question(
             number=len(self._answered[reader.name.casefold()]),
             total=sum(len(one.training) + len(one.trials) for one in self.study.conditions),

@@ -117,3 +117,16 @@ def test_a_nan_pixel_leaves_no_half_session(tmp_path):
     with pytest.raises(InputError, match=r"a\.npy has NaN"):
         import_session(tmp_path / "a.npy", tmp_path / "s")
     assert not any((tmp_path / "s").iterdir())
+
+
+def test_patterns_that_a_shell_expanded_lose_no_dark_and_add_no_projection(scan, tmp_path):
+    for copy, original in (("dark2", "dark1"), ("open1", "flat1"), ("open2", "flat1")):
+        (scan / f"{copy}.tif").write_bytes((scan / f"{original}.tif").read_bytes())
+    files, given = (
+        [*scan.glob("p*.tif"), scan / "dark2.tif"],
+        {"darks": scan / "dark1.tif", "flats": scan / "open1.tif"},
+    )
+    assert len(import_session(files, tmp_path / "s", **given).series["imported"].slots(FrameKind.DARK)) == 2
+    for mixed in ([*files, scan / "open2.tif"], scan):
+        with pytest.raises(InputError, match=r"open\d\.tif is among the projections"):
+            import_session(mixed, tmp_path / "t", **given)

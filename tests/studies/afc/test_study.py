@@ -17,6 +17,7 @@ from tomobench.studies.afc import (
     regions_from_volume,
     score_study,
 )
+from tomobench.studies.running import run
 
 ANN = Reader(name="Ann", screen_pixel_mm=0.25, distance_mm=600)
 
@@ -168,3 +169,13 @@ def test_the_commands(cli, tmp_path):
     assert "No reader named Bo" in cli("afc", "score", study, "--reader", "Bo").err
     rows = list(csv.DictReader((tmp_path / "answers.csv").read_text("utf-8-sig").splitlines()))
     assert [(row["reader"], row["correct"]) for row in rows] == [("'=1+1", "1")] * 6
+
+
+def test_a_session_gives_a_condition_for_each_series_and_a_signal_that_models_find(cli, tmp_path):
+    scan = {"series": {"wide": {"arc_deg": 200, "views": 15}}, "phantom": "uniform", "uniform_repeats": 0}
+    run("gang2011-views", "sim-gang2011", tmp_path / "s", overrides={**scan, "darks": 2, "flats": 4, "warm_up": []})
+    built = cli("afc", "build", tmp_path / "s", "--out", tmp_path / "study", "--seed", 0, "--json").json
+    assert built["conditions"] == [{"task": "uniform", "condition": "wide", "training": 1, "trials": 5}]
+    score = score_study(tmp_path / "study")
+    assert score.simulated and score.models_know_the_signal
+    assert score.conditions[0].models["NPW"].dprime > 0.5

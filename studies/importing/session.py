@@ -12,7 +12,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from tomobench.core.apparatus import Apparatus
 from tomobench.core.arrays import Floats, Integers, Pixels
 from tomobench.core.errors import InputError
-from tomobench.core.formats import RawLayout, Stack, read_stack, sorted_by_kind
+from tomobench.core.formats import RawLayout, Stack
 from tomobench.core.geometry import Geometry
 from tomobench.core.progress import Progress, silent
 from tomobench.core.session import (
@@ -28,7 +28,8 @@ from tomobench.core.session import (
 from tomobench.core.settings import Settings, validated
 from tomobench.core.tables import read_numbers
 from tomobench.core.threads import thread_map
-from tomobench.studies.import_sheet import Sheet, read_sheet
+from tomobench.studies.importing.files import gather_stacks
+from tomobench.studies.importing.sheet import Sheet, read_sheet
 
 Files: TypeAlias = str | Path | Sequence[str | Path]
 
@@ -85,7 +86,7 @@ def import_session(
     if table is None and (columns or where):
         raise InputError("--column and --where apply to a spreadsheet. Give it with --table.")
     sheet = None if table is None else read_sheet(Path(table), columns or {}, where or {})
-    stack, dark_stacks, flat_stacks = _stacks(_paths(files), _paths(darks), _paths(flats), raw)
+    stack, dark_stacks, flat_stacks = gather_stacks(_paths(files), _paths(darks), _paths(flats), raw)
     stack = _in_realizations(stack, declared.views)
     apparatus = None if bench is None else _apparatus(bench, stack, declared)
     projections = _projections(stack, sheet, angles_deg, selecting=bool(where))
@@ -103,27 +104,6 @@ def import_session(
 
 def _paths(files: Files) -> list[Path]:
     return [Path(files)] if isinstance(files, str | Path) else list(map(Path, files))
-
-
-def _stacks(
-    files: list[Path], darks: list[Path], flats: list[Path], raw: RawLayout | None
-) -> tuple[Stack, list[Stack], list[Stack]]:
-    kinds = sorted_by_kind(files)
-    stack = read_stack(kinds["projections"], raw=raw)
-    dark_stacks, flat_stacks = (
-        [read_stack(path, raw=raw) for path in given or found]
-        or ([] if own is None else [Stack(own, files=stack.files)])
-        for given, found, own in ((darks, kinds["darks"], stack.darks), (flats, kinds["flats"], stack.flats))
-    )
-    if dark_stacks and not flat_stacks:
-        raise InputError("There are darks but no flats, so counts cannot become line integrals. Add --flats.")
-    for other in (*dark_stacks, *flat_stacks):
-        if other.frames.image_shape != stack.frames.image_shape:
-            raise InputError(
-                f"{other.files[0]} has frames of {other.frames.image_shape}, and the projections have "
-                f"{stack.frames.image_shape}. Give darks and flats with the same crop and binning."
-            )
-    return stack, dark_stacks, flat_stacks
 
 
 def _in_realizations(stack: Stack, views: int | None) -> Stack:
