@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tomobench.acquisition.drivers.generators import confirm_off, spoiled_if_link_drops
+from tomobench.acquisition.drivers.generators import confirm_off, exposing, spoiled_if_link_drops
 from tomobench.acquisition.drivers.manual import ConsoleSettings, ManualGenerator
 from tomobench.acquisition.links.lines import START_S, ControlLines, LinesSettings
 from tomobench.acquisition.links.link import wait_until
@@ -46,33 +46,40 @@ class ConsoleGenerator(ManualGenerator):
 
     def prepare(self) -> None:
         if self.settings.trigger == "hand":
-            return super().prepare()
+            super().prepare()
+        else:
+            self._run_up()
+
+    def fire(self) -> None:
+        if self.settings.trigger == "hand" or self._technique is None:
+            super().fire()
+        else:
+            self._expose(self._technique.ms / 1000)
+
+    def beam_off(self) -> None:
+        if self.settings.trigger == "hand":
+            super().beam_off()
+        else:
+            confirm_off(self, self._lines.release, lambda: self._lines.sense()[1])
+
+    def _run_up(self) -> None:
         with spoiled_if_link_drops(self):
             self._lines.prep()
             self.clock.sleep(self.settings.prepare_s)
+            # Exposing can toggle while the generator boots.
             if not wait_until(self.wiring, lambda: self._lines.sense() == (True, False), _READY_TIMEOUT_S):
                 raise DeviceError(
                     "generator console: it does not become ready. Check the interlocks, the console for a fault, "
                     "and the Prep and Ready lines. Then resume."
                 )
 
-    def fire(self) -> None:
-        if self.settings.trigger == "hand" or self._technique is None:
-            return super().fire()
-        with spoiled_if_link_drops(self):
-            try:
-                self._lines.expose()
-                self.clock.sleep(self._technique.ms / 1000 + START_S)
-                is_ready, is_exposing = self._lines.sense()
-            finally:
-                self.beam_off()
+    def _expose(self, seconds: float) -> None:
+        with exposing(self):
+            self._lines.expose()
+            self.clock.sleep(seconds + START_S)
+            is_ready, is_exposing = self._lines.sense()
         if is_exposing:
             self._technique = None  # so that the operator is asked again
             raise ExposureSpoiled("generator console: the pulse ran too long. Check the time set at the console.")
         if not is_ready:
             raise ExposureSpoiled("generator console: Ready fell in the exposure. Check the interlocks, and for arcs.")
-
-    def beam_off(self) -> None:
-        if self.settings.trigger == "hand":
-            return super().beam_off()
-        confirm_off(self, self._lines.release, lambda: self._lines.sense()[1])

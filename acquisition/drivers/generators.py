@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 from tomobench.acquisition.links import LinkedDevice, LinkSettings
 from tomobench.acquisition.links.link import label, wait_until
 from tomobench.acquisition.roles import Generator, GeneratorSettings
-from tomobench.core.errors import BeamStateUnknown, ExposureSpoiled, LinkError
+from tomobench.core.errors import BeamStateUnknown, DeviceError, ExposureSpoiled, LinkError
 
+FULL_SCALE = 4095
+ARC = "an arc or a like fault cut the exposure. If that recurs, season the tube."
 INTERLOCK_OPEN = "an interlock is open. See that the room is clear, close the doors, and resume."
 
 _OFF_TIMEOUT_S = 3.0
@@ -33,12 +35,34 @@ def confirm_off(generator: Generator[Any], command_off: Callable[[], None], is_b
 
 @contextmanager
 def spoiled_if_link_drops(generator: Generator[Any]) -> Iterator[None]:
-    """Nothing that fires is sent again. If the link comes back, only this exposure is lost."""
+    """Nothing that prepares or fires is sent again. If the link comes back, only this exposure is lost."""
     try:
         yield
     except LinkError as error:
-        generator.beam_off()
+        _end_exposure(generator)
         raise ExposureSpoiled(str(error)) from None
+
+
+@contextmanager
+def exposing(generator: Generator[Any]) -> Iterator[None]:
+    """The beam is turned off on every way out."""
+    try:
+        yield
+    except LinkError as error:
+        raise ExposureSpoiled(str(error)) from None
+    finally:
+        _end_exposure(generator)
+
+
+def _end_exposure(generator: Generator[Any]) -> None:
+    try:
+        generator.beam_off()
+    except BeamStateUnknown as error:
+        # The run goes on trying and raises the alarm itself. These words must still be true once it has succeeded.
+        raise DeviceError(
+            f"{label(generator.settings, generator.wiring)}: the end of an exposure was not confirmed in time, so the "
+            "beam may have stayed on. Check the cable, let the tube cool, and resume."
+        ) from error
 
 
 class LinkedGeneratorSettings(LinkSettings, GeneratorSettings):

@@ -1,10 +1,10 @@
 """The framing that Spellman generators share. Command numbers are not shared: one means another thing on each model."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from tomobench.acquisition.links import Dialect, Link
+from tomobench.acquisition.links import Dialect, Link, LinkedDevice, LinkSettings
 
-FULL_SCALE = 4095
 COUNT = r"(\d{1,5}),"
 
 _STX, _ETX = b"\x02", b"\x03"
@@ -30,10 +30,18 @@ class SpellmanDialect(Dialect):
         return (payload if is_sound else reply).decode("latin-1")
 
 
-def read_flags(link: Link, number: int) -> tuple[bool, ...]:
+def dialect_for(settings: LinkSettings) -> SpellmanDialect:
+    # 15 reads the current on every Spellman model, so it is safe to send to the wrong one.
+    return SpellmanDialect("15,", r"15,\d+,", has_checksum=not settings.is_ethernet)
+
+
+def model_flags(device: LinkedDevice[Any], number: int, count: int, model: str) -> list[bool]:
     """Read twice, since the checksum misses swapped digits. Flag n of the manual is at index n - 1."""
-    (fields,) = link.query_twice(f"{number},", rf"{number},((?:\d{{1,5}},)+)")
-    return tuple(int(field) != 0 for field in fields.split(",")[:-1])
+    (fields,) = device.link.query_twice(f"{number},", rf"{number},((?:\d{{1,5}},)+)")
+    flags = [int(field) != 0 for field in fields.split(",")[:-1]]
+    if len(flags) != count:
+        raise device.error(f"it gives {len(flags)} flags where {model} gives {count}. Check driver and address.")
+    return flags
 
 
 def refusal(link: Link, number: int, *arguments: int) -> str | None:

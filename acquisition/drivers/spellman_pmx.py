@@ -5,8 +5,16 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from tomobench.acquisition.drivers.generators import INTERLOCK_OPEN, LinkedGenerator, LinkedGeneratorSettings
-from tomobench.acquisition.drivers.spellman import COUNT, FULL_SCALE, SpellmanDialect, read_flags, refusal
+from tomobench.acquisition.drivers.generators import (
+    ARC,
+    FULL_SCALE,
+    INTERLOCK_OPEN,
+    LinkedGenerator,
+    LinkedGeneratorSettings,
+    exposing,
+    spoiled_if_link_drops,
+)
+from tomobench.acquisition.drivers.spellman import COUNT, dialect_for, model_flags, refusal
 from tomobench.acquisition.links import ControlLines, LinesSettings, Link
 from tomobench.acquisition.links.lines import START_S
 from tomobench.acquisition.technique import GeneratorRating, Technique, evenly
@@ -16,7 +24,6 @@ _KV_PER_COUNT = 50 / FULL_SCALE
 _MA_PER_COUNT = 200 / FULL_SCALE
 _MONITOR_KV_PER_COUNT = 53.476 / FULL_SCALE
 _KV_TOLERANCE = 0.1
-_STATUS_FIELDS = 26
 _ROTOR_S = 2.0
 _READY_TIMEOUT_S = 8.0
 _GAP_S = 20.0
@@ -60,9 +67,7 @@ class SpellmanPmx(LinkedGenerator[PmxSettings]):
         return ControlLines(self.settings, self.wiring)
 
     def make_link(self) -> Link:
-        # 15 reads the current on every Spellman model, so it is safe to send to the wrong one.
-        dialect = SpellmanDialect("15,", r"15,\d+,", has_checksum=not self.settings.is_ethernet)
-        return Link(self.settings, self.wiring, dialect)
+        return Link(self.settings, self.wiring, dialect_for(self.settings))
 
     def identify(self, marker_reply: str) -> str:
         self._status()
@@ -94,16 +99,14 @@ class SpellmanPmx(LinkedGenerator[PmxSettings]):
             raise self.error(_FAULT)
 
     def fire(self) -> None:
-        try:
+        with exposing(self):
             self._lines.expose()
             self.clock.sleep(self._technique.ms / 1000 + START_S)
             ended = self._status()
-        finally:
-            self.beam_off()
         if ended.fault or not ended.interlock_closed:
             if self._checked_status().fault:
                 raise self.error(_FAULT)
-            raise self.error("a fault, such as an arc, cut the exposure. If it recurs, season the tube.", ExposureSpoiled)
+            raise self.error(ARC, ExposureSpoiled)
         if ended.beam_on:
             raise self.error("the pulse had not ended on time. Check the relay on the Expose line.", ExposureSpoiled)
         kv = int(self.link.query_twice("60,", f"60,{COUNT}")[0]) * _MONITOR_KV_PER_COUNT
@@ -118,7 +121,8 @@ class SpellmanPmx(LinkedGenerator[PmxSettings]):
 
     def _run_up(self) -> bool:
         """Raise Prep and wait until the unit is ready. If it faults instead, release Prep."""
-        self._lines.prep()
+        with spoiled_if_link_drops(self):
+            self._lines.prep()
         self.clock.sleep(_ROTOR_S)
         status = self._checked_status()
 
@@ -142,9 +146,5 @@ class SpellmanPmx(LinkedGenerator[PmxSettings]):
         return status
 
     def _status(self) -> _Status:
-        flags = read_flags(self.link, 22)
-        if len(flags) != _STATUS_FIELDS:
-            raise self.error(
-                f"its status has {len(flags)} fields, and a PMX has {_STATUS_FIELDS}. Check driver and address."
-            )
+        flags = model_flags(self, 22, 26, "a PMX")
         return _Status(*flags[:3], *flags[12:14])

@@ -1,4 +1,4 @@
-"""What simulated generators share: the interlock, arcs, rounding, and the Prep and Expose inputs."""
+"""What simulated generators share: the interlock, arcs, rounding, and and the two ways of being fired."""
 
 import math
 from abc import ABC, abstractmethod
@@ -6,6 +6,7 @@ from typing import Any
 
 from tomobench.simulators.devices.wire import CabledDevice
 
+FULL_SCALE = 4095
 GENERATOR_FAULTS = ("arc", "open interlock", "rounds the technique", "left on")
 
 
@@ -46,6 +47,44 @@ class SimulatedGenerator(CabledDevice):
         if opens:
             self._interlock_opens_s = self.clock.now() + seconds
         return arcs or opens
+
+
+class ContinuousGenerator(SimulatedGenerator):
+    """On and off each take effect after a delay that varies, and the output ramps up."""
+
+    _RAMP_S = 0.15
+    _ON_DELAY_S, _OFF_DELAY_S, _JITTER_S = 0.03, 0.01, 0.002
+    _MISHAP_S = 0.2
+    _until_s = math.inf
+
+    @property
+    def share_reached(self) -> float:
+        """Of the set points, as the monitors show it."""
+        tube = self.world.tube
+        return min(max(self.clock.now() - tube.pulses[-1].start_s, 0) / self._RAMP_S, 1) if tube.is_on else 0
+
+    def switch_on(self, kv_count: int, ma_count: int) -> None:
+        if self.interlock_closed and not (self.has_arced or self.world.tube.is_on):
+            kv, ma = self.settings["max_kv"] * kv_count / FULL_SCALE, self.settings["max_ma"] * ma_count / FULL_SCALE
+            self._until_s = self.clock.now() + self._MISHAP_S if self.mishap_after(self._MISHAP_S) else math.inf
+            self.world.tube.switch_on(kv, ma, delay_s=self._jittered(self._ON_DELAY_S), ramp_s=self._RAMP_S)
+            self.hold_for(math.inf)
+
+    def hold_for(self, seconds: float) -> None:
+        """Keep the beam on for this long from now, unless it is going off sooner."""
+        self.world.tube.end_after(min(seconds, self._until_s - self.clock.now()))
+
+    def switch_off(self) -> None:
+        if self.world.tube.is_on:
+            self.world.tube.switch_off(delay_s=self._jittered(self._OFF_DELAY_S))
+            self._until_s = self.world.tube.pulses[-1].end_s
+
+    def abandon(self) -> None:
+        self.switch_on(round(FULL_SCALE * min(40 / self.settings["max_kv"], 1)), FULL_SCALE // 10)
+
+    def _jittered(self, delay_s: float) -> float:
+        """In tenths of a millisecond, so that no pulse's length depends on the rounding of the time of day."""
+        return round(max(self.world.draws.generator("latency").normal(delay_s, self._JITTER_S), 0.0), 4)
 
 
 class PulsedGenerator(SimulatedGenerator, ABC):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from tomobench.simulators.devices.wire import WireDevice
 
-FULL_SCALE = 4095
 DONE = ("$",)
 
 

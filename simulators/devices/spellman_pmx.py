@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from tomobench.simulators.devices.generators import GENERATOR_FAULTS, PulsedGenerator
-from tomobench.simulators.devices.spellman import DONE, FULL_SCALE, SpellmanDevice, flags
+from tomobench.simulators.devices.generators import FULL_SCALE, GENERATOR_FAULTS, PulsedGenerator
+from tomobench.simulators.devices.spellman import DONE, SpellmanDevice, flags
 from tomobench.simulators.devices.wire import LINK_FAULTS
 
 _OUT_OF_RANGE, _BEAM_IS_ON, _BAD_COMBINATION, _WRONG_MODE = (3,), (9,), (10,), (11,)
