@@ -23,7 +23,11 @@ from tomobench.studies.running import run
 CHOICES = {
     "generator": [{"driver": name} for name in ("spellman-pmx", "spellman-xrv", "console")]
     + [{"driver": "sourceblock", "max_kv": 80, "max_ma": 0.25}],
-    "stage": [{"driver": "esp301"}, {"driver": "smc100"}, {"driver": "parker-6k", "counts_per_revolution": 655360}],
+    "stage": [
+        {"driver": "esp301"},
+        {"driver": "smc100", "units_per_revolution": 360},
+        {"driver": "parker-6k", "counts_per_revolution": 655360},
+    ],
     "probe": [None, {"driver": "unidos"}],
 }
 SHORT = {"stirs": 2, "darks": 2, "flats": 2, "calibration_shots": 2, "dose_tolerance": 0.15, "phantom": "uniform"}

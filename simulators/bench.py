@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, Self
 
-from tomobench.acquisition.bench import BenchSource, load_bench
+from tomobench.acquisition.bench import Bench, BenchSource, load_bench
 from tomobench.acquisition.catalogue import driver_class
 from tomobench.acquisition.surroundings import Surroundings
 from tomobench.acquisition.wiring import Wiring
@@ -14,6 +14,13 @@ from tomobench.simulators.catalogue import simulator_class
 from tomobench.simulators.device import SimulatedDevice
 from tomobench.simulators.operator import SimulatedOperator
 from tomobench.simulators.world import Simulation, World
+
+
+def as_simulated(source: BenchSource) -> Bench:
+    """A real bench's file need not describe phantoms, so it borrows sim-park2010's."""
+    bench = load_bench(source)
+    phantoms = load_bench("sim-park2010").phantoms | bench.phantoms
+    return bench.model_copy(update={"simulation": bench.simulation or {}, "phantoms": phantoms})
 
 
 class SimulatedBench(Surroundings):

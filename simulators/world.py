@@ -84,6 +84,11 @@ class World:
         """A readout that nobody keeps. It costs no rendering."""
         self._age_ghosts(self._lights(from_s, to_s))
 
+    def warm_up(self, kv: float) -> None:
+        """Load all that a first frame needs, which in real time would hold up every device for seconds."""
+        lit = [self._illumination(_Light(Scene(name), 0.0, kv, 1.0)) for name in self.apparatus.phantoms]
+        self._chain.read_out(lit, earlier=[], integration_s=1.0, age_s=0.0, rng=np.random.default_rng(0))
+
     def snapshot(self) -> dict[str, Any]:
         """All that later frames depend on, as plain values."""
         return {"scene": astuple(self.sample.scene), "ghosts": [astuple(ghost) for ghost in self._ghosts]}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from tomobench.acquisition.bench import Bench, BenchSource
+    from tomobench.acquisition.bench import BenchSource
     from tomobench.core.session import Session
     from tomobench.protocols.loading import ProtocolSource
     from tomobench.simulators.bench import SimulatedBench
@@ -20,12 +20,12 @@ _DEFAULT_BENCH = "sim-park2010"
 @pytest.fixture
 def simulated_bench() -> Iterator[Callable[..., "SimulatedBench"]]:
     """`simulated_bench(bench, seed=0)`: the simulators of a bench file; `.driver(role)` is a connected driver."""
-    from tomobench.simulators.bench import SimulatedBench
+    from tomobench.simulators.bench import SimulatedBench, as_simulated
 
     with ExitStack() as stack:
 
         def make(bench: "BenchSource" = _DEFAULT_BENCH, **options: Any) -> SimulatedBench:
-            return stack.enter_context(SimulatedBench(_simulated(bench), **options))
+            return stack.enter_context(SimulatedBench(as_simulated(bench), **options))
 
         yield make
 
@@ -33,12 +33,13 @@ def simulated_bench() -> Iterator[Callable[..., "SimulatedBench"]]:
 @pytest.fixture
 def run_simulated(tmp_path: Path) -> Callable[..., "Session"]:
     """`run_simulated(protocol, bench, **options)`: `run` into a temporary folder, never reaching hardware."""
+    from tomobench.simulators.bench import as_simulated
     from tomobench.studies.running import run
 
     numbers = count(1)
 
     def run_protocol(protocol: "ProtocolSource", bench: "BenchSource" = _DEFAULT_BENCH, **options: Any) -> "Session":
-        return run(protocol, _simulated(bench), tmp_path / f"run-{next(numbers)}", **options)
+        return run(protocol, as_simulated(bench), tmp_path / f"run-{next(numbers)}", **options)
 
     return run_protocol
 
@@ -50,12 +51,3 @@ def replay_session(tmp_path: Path) -> Callable[..., "Session"]:
 
     numbers = count(1)
     return lambda session, **options: replay(session, tmp_path / f"replay-{next(numbers)}", **options)
-
-
-def _simulated(source: "BenchSource") -> "Bench":
-    """A real bench's file need not describe phantoms, so it borrows the default bench's."""
-    from tomobench.acquisition.bench import load_bench
-
-    bench = load_bench(source)
-    phantoms = load_bench(_DEFAULT_BENCH).phantoms | bench.phantoms
-    return bench.model_copy(update={"simulation": bench.simulation or {}, "phantoms": phantoms})

@@ -1,10 +1,8 @@
 """IKA stirrers, by their NAMUR commands. Only channel 4, the motor, is ever started: 1 and 2 are heaters."""
 
-from typing import Literal
-
 from pydantic import PositiveInt
 
-from tomobench.acquisition.links import NUMBER, Dialect, LinkedDevice, LinkSettings
+from tomobench.acquisition.links import NUMBER, Dialect, Framing, LinkedDevice, LinkSettings
 from tomobench.acquisition.roles import Stirrer
 
 _SPEED = rf"({NUMBER}) +4"
@@ -15,7 +13,7 @@ _LEAST_SHARE_OF_SPEED = 0.5
 
 
 class IkaSettings(LinkSettings):
-    framing: Literal["8N1", "8N2", "8E1", "8O1", "7E1", "7O1"] = "7E1"
+    framing: Framing = "7E1"
     speed_rpm: PositiveInt = 200
 
 

@@ -2,6 +2,16 @@
 
 from tomobench.acquisition.links.lines import ControlLines, LinesSettings
 from tomobench.acquisition.links.link import NUMBER, Dialect, Link, LinkedDevice
-from tomobench.acquisition.links.settings import LinkSettings
+from tomobench.acquisition.links.settings import FlowControl, Framing, LinkSettings
 
-__all__ = ["NUMBER", "ControlLines", "Dialect", "LinesSettings", "Link", "LinkSettings", "LinkedDevice"]
+__all__ = [
+    "NUMBER",
+    "ControlLines",
+    "Dialect",
+    "FlowControl",
+    "Framing",
+    "LinesSettings",
+    "Link",
+    "LinkSettings",
+    "LinkedDevice",
+]

@@ -1,7 +1,7 @@
 """Where a device is plugged in."""
 
 import re
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pydantic import Field, PositiveInt, field_validator
 
@@ -9,13 +9,16 @@ from tomobench.acquisition.roles import DeviceSettings
 
 TCP_ADDRESS = re.compile(r"tcp://\[?(?P<host>[^/\[\]\s]+?)\]?:(?P<port>\d{1,5})", re.IGNORECASE)
 
+Framing: TypeAlias = Literal["8N1", "8N2", "8E1", "8O1", "7E1", "7O1"]
+FlowControl: TypeAlias = Literal["none", "rtscts", "xonxoff"]
+
 
 class LinkSettings(DeviceSettings):
     address: str | None = None
     """A serial port or pyserial URL, `tcp://host:port`, or a VISA name. Only a simulated bench can leave it out."""
     baud: PositiveInt = 9600
-    framing: Literal["8N1", "8N2", "8E1", "8O1", "7E1", "7O1"] = "8N1"
-    flow_control: Literal["none", "rtscts", "xonxoff"] = "none"
+    framing: Framing = "8N1"
+    flow_control: FlowControl = "none"
     timeout_s: float = Field(default=1.0, ge=0.05, le=60)
 
     @field_validator("address")

@@ -25,6 +25,7 @@ def _in_fields(value: float) -> str:
 
 
 class SimulatedUnidos(SimulatedProbe):
+    is_ethernet = True
     _state, _may_write = "RES", False
     _held_gy = _held_s = 0.0
     _values = {"RGE": "MEDIUM", "HV": "300", "IT": "60", "UEL": "false", "ASE": "false", "ASR": "false"}  # noqa: RUF012

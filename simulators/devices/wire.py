@@ -94,8 +94,17 @@ class WireDevice(CabledDevice, ABC):
     def stand_in(self, kind: str) -> Any:
         return _SimulatedTransport(self) if kind == "link" else super().stand_in(kind)
 
+    @property
+    def is_ethernet(self) -> bool:
+        return (self.settings["address"] or "").lower().startswith("tcp")
+
     def unplug(self, seconds: float = math.inf) -> None:
         super().unplug(seconds)
+        self.hang_up()
+
+    def hang_up(self) -> None:
+        """Forget what was on its way, in either direction."""
+        self._unfinished = b""
         self._replies.clear()
 
     def hear(self, data: bytes) -> None:
