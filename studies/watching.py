@@ -20,6 +20,7 @@ from tomobench.core.session import FrameKind, Series, Session, open_session, ses
 _Result = TypeVar("_Result")
 
 _CPU_SHARE = 0.02
+_CPU_SAVED_S = 1.0  # the most that resting can save up, which pays for one-off costs such as a correction
 _QUIET_S = 120.0
 _FAULTS_SHOWN = 20
 _PICTURE_SIDE = 768
@@ -46,7 +47,8 @@ class _Paced(Generic[_Result]):
             if time.monotonic() >= self._rested_s or self._may_hurry():
                 start_s = time.process_time()
                 self._result = self._work()
-                self._rested_s = time.monotonic() + (time.process_time() - start_s) / _CPU_SHARE
+                rested_s = max(self._rested_s, time.monotonic() - _CPU_SAVED_S / _CPU_SHARE)
+                self._rested_s = min(rested_s, time.monotonic()) + (time.process_time() - start_s) / _CPU_SHARE
             return self._result
 
 

@@ -79,7 +79,7 @@ def test_watching_changes_nothing_and_says_why_a_run_stopped(writer, served):
 
 def test_a_running_session_is_looked_at_no_more_often_than_the_budget_allows(writer, monkeypatch):
     monkeypatch.setattr(watching, "_CPU_SHARE", 1e-9)
-    monkeypatch.setattr(watching.time, "process_time", iter(range(100)).__next__)
+    monkeypatch.setattr(watching.time, "process_time", iter(range(0, 1000, 10)).__next__)
     watcher = Watcher(writer.folder)
     watcher.status()
     expose(writer, 0)
