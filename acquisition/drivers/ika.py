@@ -46,7 +46,7 @@ class IkaStirrer(LinkedDevice[IkaSettings], Stirrer[IkaSettings]):
             self._come_to_rest()
         if not is_turning:
             raise self.error(
-                f"the paddle was not near {wanted_rpm} rpm after {seconds:g} s. Free it, or stir for longer, and resume."
+                f"the paddle was not near {wanted_rpm} rpm after {seconds:g} s. Free it or stir for longer, and resume."
             )
 
     def is_still(self) -> bool:

@@ -107,7 +107,7 @@ def channelized_observer(
         classes = [following(one, signals, signals.region) for one in (images, _matching(present, images))]
         result = _measured(reader, classes, estimator == "holdout", test_realizations)
     if channels.family == "pls":
-        result = result.noted("Up to half of the realizations trained the channels, and the others scored them.")
+        result = result.noted("This is the SNR of channels trained on up to half of the realizations, from the rest.")
     return result.noted(*signals.notes)
 
 

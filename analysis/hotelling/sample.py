@@ -70,7 +70,7 @@ def sample_covariance(images: Images, region: tuple[int, int], progress: Progres
         raise InputError(
             f"{images.name}: {count} training realizations of {regions} region(s) give {dof:,} degrees of freedom for "
             f"{unknowns:,} unknowns, so the sample covariance is singular or nearly so. It needs "
-            f"{realizations_for(unknowns + SPARE_DOF, images, region):,}; the stationary estimator needs far fewer."
+            f"{realizations_for(unknowns + SPARE_DOF, images, region):,} to train on; the default needs fewer."
         )
     running, sums, batch = RunningMean(images.shape[1:]), np.zeros((unknowns, unknowns), order="F"), []
     for contrast in running.contrasts(images, progress):

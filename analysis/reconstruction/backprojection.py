@@ -19,7 +19,7 @@ from tomobench.core.threads import core_count, thread_map
 _FILTERED_BYTES = 24 * 2**20
 _ROWS_AT_ONCE = 64  # their transforms stay in the cache
 _TILE_VOXELS = 2**17
-_TASKS_PER_CORE = 4
+_TASKS_PER_CORE = 8
 
 
 def fdk(

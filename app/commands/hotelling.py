@@ -75,8 +75,10 @@ def hotelling(
 def cho(
     images: ImagesArgument,
     signal: SignalOption = None,
-    present: Annotated[Path | None, typer.Option(help="Images with the signal in their middle, in its place.")] = None,
-    present_series: Annotated[str | None, typer.Option(help="One series of those, or of IMAGES.")] = None,
+    present: Annotated[Path | None, typer.Option(help="In place of --signal: images with it in the middle.")] = None,
+    present_series: Annotated[
+        str | None, typer.Option(help="The series with the signal, in --present or IMAGES.")
+    ] = None,
     channels: Annotated[Literal["laguerre-gauss", "gabor", "dog", "pls"], typer.Option()] = "laguerre-gauss",
     count: Annotated[int | None, typer.Option(help="Channels, or Gabor's octaves. [default: 5, 4, 10, 10]")] = None,
     width_pixels: Annotated[float | None, typer.Option(help="Of the widest channel.")] = None,

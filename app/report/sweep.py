@@ -1,7 +1,6 @@
 """The report of a sweep: the ranking, the trade-offs, and what they rest on."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from matplotlib.axes import Axes
 
 from tomobench.app.report.page import Block, Picture, Section, Table, write_page
 from tomobench.app.report.plots import COLOURS, new_figure
-from tomobench.core.units import dose_text, duration_text
+from tomobench.core.units import dose_text
 from tomobench.studies.sweeps import RankedDesign, SweepResult
 from tomobench.studies.sweeps.designs import parameters_text, value_text
 from tomobench.studies.sweeps.model import ByHotelling
@@ -28,7 +27,8 @@ def write_sweep_report(result: SweepResult, path: Path) -> Path:
         Section("Trade-offs", _trade_offs(result)),
         Section("Method", _method(result)),
     ]
-    return write_page(path, f"Sweep {result.sweep.name}", sections, simulated=True, summary=verdict(result))
+    filled = [section for section in sections if section.blocks]
+    return write_page(path, f"Sweep {result.sweep.name}", filled, simulated=True, summary=verdict(result))
 
 
 def verdict(result: SweepResult) -> str:
@@ -52,12 +52,9 @@ def ranking_table(result: SweepResult) -> Table:
             f"{one.ratio_to_best:.3f} ({one.ratio_ci[0]:.3f} to {one.ratio_ci[1]:.3f})" for one in designs
         ]
         columns["Could be best"] = ["yes" if one.could_be_best else "no" for one in designs]
-    for heading, doses_ugy in _unequal_doses(result).items():
-        columns[heading] = [f"{dose_ugy:#.4g}" for dose_ugy in doses_ugy]
-    columns["Run time"] = [duration_text(one.design.duration_s) for one in designs]
-    return Table(
-        list(columns), list(zip(*columns.values(), strict=True)), "Run time is that of the whole protocol at the bench."
-    )
+    for heading, costs in _unequal_costs(result).items():
+        columns[heading] = [f"{cost:.{1 if min(costs) >= 10 else 3}f}" for cost in costs]
+    return Table(list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def _keys(result: SweepResult) -> list[str]:
@@ -73,12 +70,13 @@ def _label(text: str) -> str:
     return (text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 3] + "...").replace("$", r"\$")
 
 
-def _unequal_doses(result: SweepResult) -> dict[str, list[float]]:
-    doses_ugy = {
+def _unequal_costs(result: SweepResult) -> dict[str, list[float]]:
+    costs = {
         "Entrance kerma, uGy": [one.design.air_kerma_ugy for one in result.designs],
         "Kerma inside, uGy": [one.design.inside_air_kerma_ugy for one in result.designs],
+        "Bench time, min": [one.design.duration_s / 60 for one in result.designs],
     }
-    return {heading: doses for heading, doses in doses_ugy.items() if max(doses) > (1 + _SAME_COST) * min(doses)}
+    return {heading: cost for heading, cost in costs.items() if max(cost) > (1 + _SAME_COST) * min(cost)}
 
 
 def _against_the_best(result: SweepResult) -> Picture:
@@ -107,7 +105,11 @@ def _trade_offs(result: SweepResult) -> list[Block]:
         _plot_against(axes, result, key)
         axes.set(xlabel=_label(key), ylabel=merit)
         pictures.append(Picture(figure, f"{merit} against {key}. A line joins designs that differ in nothing else."))
-    costs = {"Run time, min": [one.design.duration_s / 60 for one in result.designs], **_unequal_doses(result)}
+    costs = _unequal_costs(result)
+    return [*pictures, _against_costs(result, costs, merit)] if costs else pictures
+
+
+def _against_costs(result: SweepResult, costs: dict[str, list[float]], merit: str) -> Picture:
     figure, panels = new_figure(1, len(costs), sharey=True)
     values = np.array([one.value for one in result.designs])
     for axes, (heading, cost) in zip(panels, costs.items(), strict=True):
@@ -126,7 +128,7 @@ def _trade_offs(result: SweepResult) -> list[Block]:
             )
         axes.set_xlabel(heading)
     panels[0].set_ylabel(merit)
-    return [*pictures, Picture(figure, "What it costs. The line joins the designs that no cheaper one beats, by rank.")]
+    return Picture(figure, "The line joins the designs that no cheaper one beats. The numbers are their ranks.")
 
 
 def _plot_against(axes: Axes, result: SweepResult, key: str) -> None:
@@ -144,18 +146,15 @@ def _plot_against(axes: Axes, result: SweepResult, key: str) -> None:
             one
         )
     for number, (label, designs) in enumerate(lines.items()):
-        _plot_line(axes, sorted(designs, key=place), sorted(map(place, designs)), _label(label), number)
+        designs.sort(key=place)
+        values = np.array([one.value for one in designs])
+        errors = None if result.sweep.cascade else np.abs(np.transpose([one.ci for one in designs]) - values)
+        marker = _MARKERS[number // len(COLOURS) % len(_MARKERS)]
+        axes.errorbar(list(map(place, designs)), values, errors, marker=marker, markersize=4, label=_label(label))
     if not is_number:
         axes.set_xticks(range(len(names)), map(_label, names), fontsize=8, rotation=15, ha="right")
     if 1 < len(lines) <= 2 * len(COLOURS):
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9)
-
-
-def _plot_line(axes: Axes, designs: Sequence[RankedDesign], places: Sequence[float], label: str, number: int) -> None:
-    values = np.array([one.value for one in designs])
-    errors = np.abs(np.transpose([one.ci for one in designs]) - values)
-    marker = _MARKERS[number // len(COLOURS) % len(_MARKERS)]
-    axes.errorbar(places, values, errors if errors.any() else None, marker=marker, markersize=4, label=label)
 
 
 def _method(result: SweepResult) -> list[Block]:

@@ -82,9 +82,8 @@ def serve(
             role: _serve_device(role, device, stack, lock, loopback=loopback)
             for role, device in simulated.devices.items()
         }
-        table = bench.model_dump(mode="json", exclude_none=True, exclude_unset=True, exclude={"simulation"})
-        table |= {role: table.get(role, {"driver": "operator"}) | keys for role, keys in addresses.items()}
-        table["simulated"] = True
+        table = bench.model_copy(update={"simulation": None, "simulated": True}).as_table()
+        table |= {role: table[role] | keys for role, keys in addresses.items()}
         if write:
             write(table)
         yield ServedBench(validated(Bench, table, bench.name), addresses, simulated, lock)

@@ -103,8 +103,8 @@ def reproduce_gang2011(
     return GangStudy(
         folder,
         scans,
-        _curves(scans, CascadeModel(in_clutter.apparatus)),
-        _curves(scans, in_cylinder.model(), in_clutter.model(clutter, off_axis_mm=_SITES_OFF_AXIS_MM)),
+        predicted_curves(scans, CascadeModel(in_clutter.apparatus)),
+        predicted_curves(scans, in_cylinder.model(), in_clutter.model(clutter, off_axis_mm=_SITES_OFF_AXIS_MM)),
         clutter,
         readings,
         comparisons,
@@ -158,7 +158,8 @@ def _scores(regions: TaskRegions) -> dict[str, Estimate]:
     }
 
 
-def _curves(scans: Mapping[str, list[Scan]], *models: CascadeModel) -> Curves:
+def predicted_curves(scans: Mapping[str, list[Scan]], *models: CascadeModel) -> Curves:
+    """Every task of these models, along each scheme's arcs."""
     curves: Curves = {scheme: {} for scheme in scans}
     for scheme, along_arcs in scans.items():
         for model in models:

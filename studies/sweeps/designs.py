@@ -121,7 +121,10 @@ def _design(
 
 def _changed(protocol: Protocol, bench: Bench, sweep: Sweep, parameters: Table) -> tuple[Protocol, Bench]:
     """A key is the bench's, the phantom's or the series' own, or else the protocol's, as in `--set`."""
-    (series,), of_protocol, of_bench, of_phantom = protocol.series, {}, {}, {}
+    (series,) = protocol.series
+    of_protocol: Table = {}
+    of_bench: Table = {}
+    of_phantom: Table = {}
     for key, value in (sweep.fixed | parameters).items():
         head, _, rest = key.partition(".")
         own = key.lower().removeprefix(f"series.{series.lower()}.")

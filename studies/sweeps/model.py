@@ -148,7 +148,7 @@ def _flattened(table: Any) -> Any:
     """TOML turns an unquoted dotted key into nested tables. This turns them back."""
     if not isinstance(table, dict):
         return table
-    flat = {}
+    flat: Table = {}
     for key, value in table.items():
         inner = _flattened(value)
         flat |= {f"{key}.{rest}": item for rest, item in inner.items()} if isinstance(inner, dict) else {key: value}

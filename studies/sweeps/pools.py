@@ -1,5 +1,6 @@
 """Where jobs run: in processes on this machine, or on a Dask cluster."""
 
+import logging
 import os
 import pickle
 import subprocess
@@ -92,12 +93,14 @@ def dask_pool(scheduler: str, progress: Progress) -> Iterator[Pool]:
             ) from error
 
     try:
+        distributed.comm.get_address_host_port(scheduler)  # a client that fails on this hangs as it closes
         client = distributed.Client(scheduler, timeout=_CONNECT_S, set_as_default=False)
     except ValueError as error:
         raise InputError(f"--scheduler {scheduler}: {error}. Write it as tcp://HOST:PORT.") from None
     except OSError:
         raise RunError(f"No Dask scheduler answers at {scheduler}. Start one, or check the address.") from None
-    with client:
+    # The error above says what went wrong; Dask's log would add tracebacks.
+    with distributed.utils.silence_logging_cmgr(logging.CRITICAL), client:
         while not client.nthreads():
             progress("Waiting for a Dask worker", 0, 1)
             with suppress(TimeoutError):
