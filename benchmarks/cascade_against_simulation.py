@@ -24,8 +24,9 @@ def simulated_signal(images):
     shape, rng = seen.apparatus.panel.frame_shape, np.random.default_rng(0)
     sphere = seen.phantom.labelled("uniform")
     centre_mm = sphere.centres_mm[3]
-    alone = sphere.model_copy(update={"centres_mm": (centre_mm,), "absent_label": None})
-    phantoms = [arrange(seen.phantom.model_copy(update={"objects": objects}), rng) for objects in ((alone,), ())]
+    # Moved out of view, not removed, so that both phantoms get the same fit of beam hardening.
+    places = (sphere.model_copy(update={"centres_mm": (at,), "absent_label": None}) for at in (centre_mm, (0, 0, 100)))
+    phantoms = [arrange(seen.phantom.model_copy(update={"objects": (one,)}), rng) for one in places]
     projector = Projector(seen.apparatus, window=crop.window(shape))
 
     def view(index):
@@ -41,7 +42,11 @@ def simulated_signal(images):
 
 def cells(one):
     ratio = one.ratio
-    figures = f"{one.predicted:.2f}", f"{one.measured.value:.2f}", "{:.3f} ({:.3f}-{:.3f})".format(ratio.value, *ratio.ci)
+    figures = (
+        f"{one.predicted:.2f}",
+        f"{one.measured.value:.2f}",
+        "{:.3f} ({:.3f}-{:.3f})".format(ratio.value, *ratio.ci),
+    )
     return f"{one.arc_deg:g}", one.views, *figures
 
 

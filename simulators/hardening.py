@@ -17,6 +17,7 @@ from tomobench.core.physics import Spectrum, attenuation_per_mm
 from tomobench.core.physics.cascade import deposit_moments
 
 _TOLERANCE = 5e-4
+_CONTRAST_TOLERANCE = 5e-3
 _DARKEST = 1e-3
 """Below this transmission the tolerance is absolute."""
 _MAX_ENERGIES = 24
@@ -40,9 +41,10 @@ def few_energies(phantom: Phantom, layers: list[tuple[str, str]], spectrum: Spec
     over_air = {name: attenuation_per_mm(phantom.material(name), spectrum.energies_kev) - air for name in longest_mm}
     lit = exact_weights[0] > 1e-9
     depths = np.array([longest_mm[name] * np.maximum(over_air[name][lit], 0) for name in longest_mm])
-    chosen, weights = _fit(np.exp(-_trial_rays(len(depths)) @ depths), exact_weights[:, lit])
-    by_layer = np.array([(over_air[material] - over_air[displaced])[lit][chosen] for material, displaced in layers])
-    return FewEnergies(np.ascontiguousarray(by_layer.T, np.float32), np.ascontiguousarray(weights, np.float32))
+    by_layer = np.array([(over_air[material] - over_air[displaced])[lit] for material, displaced in layers])
+    transmissions = np.exp(-_trial_rays(len(depths)) @ depths)
+    chosen, weights = _fit(_conditions(transmissions, by_layer, exact_weights[0, lit]), exact_weights[:, lit])
+    return FewEnergies(*(np.ascontiguousarray(part, np.float32) for part in (by_layer[:, chosen].T, weights)))
 
 
 @kernel
@@ -109,11 +111,19 @@ def _trial_rays(materials: int) -> Floats:
     return np.concatenate([mixtures, alone, stacked])
 
 
-def _fit(transmissions: Floats, exact_weights: Floats) -> tuple[list[int], Floats]:
-    """Add the energy that helps most, then try each of the others again, until the signal is right on every ray."""
-    exact = transmissions @ exact_weights.T
-    scale = 1 / (exact[:, :1] + _DARKEST)
-    candidates, targets = transmissions * scale, exact * scale
+def _conditions(transmissions: Floats, by_layer: Floats, signal_weights: Floats) -> Floats:
+    """`[condition, energy]`, whose weighted sums must hold within the tolerance: each ray's signal, and on some rays
+    each layer's contrast. A faint lesion changes the signal by little more than the tolerance."""
+    relative = transmissions / (transmissions @ signal_weights + _DARKEST)[:, None]
+    contrasts = by_layer[:, None] * relative[:_TRIAL_RAYS:4]
+    sizes = np.abs(contrasts) @ signal_weights + _DARKEST * (np.abs(by_layer) @ signal_weights)[:, None] + 1e-12
+    behind = (contrasts / sizes[..., None]).reshape(-1, len(signal_weights))
+    return np.concatenate([relative, behind * _TOLERANCE / _CONTRAST_TOLERANCE])
+
+
+def _fit(candidates: Floats, exact_weights: Floats) -> tuple[list[int], Floats]:
+    """Add the energy that helps most, then try each of the others again, until every condition holds."""
+    targets = candidates @ exact_weights.T
     chosen: list[int] = []
     while True:
         chosen.append(_best_addition(candidates, chosen, targets[:, 0]))

@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import convolve1d
 
 from tomobench.analysis.cascade import CascadeModel, MeasuredClutter, default_voxel_mm
 from tomobench.analysis.fourier import image_observers
@@ -19,6 +20,9 @@ from tomobench.studies.gang2011.regions import signal_image
 RADIAL_BANDS_PER_MM = np.linspace(0.1, 0.8, 5)
 AXIAL_BANDS = 3
 _CUBE = 64
+# In voxels. Further out the cone tilts the spectrum; further in the slices keep one place between the detector's rows.
+# What is left of that cancels between cubes half a voxel apart.
+_CUBE_HEIGHTS = (-56.5, -56, 56, 56.5)
 # In the uniform cylinder: a block above the signals and their shadows, and its mirror image below.
 _BLOCK, _BLOCK_HEIGHT_MM, _BLOCK_TEMPLATE = (128, 80, 120), 67.6, 48
 _CLUTTER_SLICE, _CLUTTER_DEPTHS_MM = (330, 1, 240), np.linspace(-36, 36, 25)
@@ -52,23 +56,23 @@ def compare_noise(images: Images, *, signal: Floats | None = None) -> Comparison
     seen = PhantomInBeam(images)
     voxel_mm, task, scan = default_voxel_mm(seen.pixel_mm), seen.task("uniform"), seen.scan
     blocks = [Grid(_BLOCK, voxel_mm, (0, 0, side * _BLOCK_HEIGHT_MM)) for side in (1, -1)]
-    volumes = np.array([fdk(load_scan(images, realization=index), blocks) for index in range(images.shape[0])])
+    cubes = [Grid((_CUBE,) * 3, voxel_mm, (0, 0, height * voxel_mm)) for height in _CUBE_HEIGHTS]
+    found = [fdk(load_scan(images, realization=index), blocks + cubes) for index in range(images.shape[0])]
+    volumes, repeats = np.array([one[:2] for one in found]), np.array([one[2:] for one in found]).swapaxes(0, 1)
 
-    def model_for(width: int, depth: int) -> CascadeModel:
+    def model_for(width: int, depth: int, height_mm: float) -> CascadeModel:
         x, y, z = (np.linspace(-0.45, 0.45, 10) * side * voxel_mm for side in (width, depth, _BLOCK[0]))
-        points_mm = np.array(list(itertools.product(x, y, z + _BLOCK_HEIGHT_MM)))
+        points_mm = np.array(list(itertools.product(x, y, z + height_mm)))
         return CascadeModel(seen.apparatus, spectrum=seen.spectrum_behind(points_mm), tasks={"uniform": task})
 
-    y, x = (slice((side - _CUBE) // 2, (side + _CUBE) // 2) for side in _BLOCK[1:])
-    repeats = volumes[..., y, x].swapaxes(0, 1)
     measured = np.mean([volume_noise_power_spectrum(one, voxel_mm=voxel_mm, window="hann").nps for one in repeats], 0)
-    predicted = model_for(_CUBE // 2, _CUBE // 2).volume_nps(scan, _CUBE)  # the window favours a cube's middle
+    predicted = _windowed(model_for(_CUBE // 2, _CUBE // 2, 0).volume_nps(scan, _CUBE))  # the window favours the middle
     if signal is None:
         signal = signal_image(seen, task, voxel_mm, _BLOCK_TEMPLATE)
     noise = (volumes - volumes.mean(axis=0)) / (1 - 1 / len(volumes)) ** 0.5
     # Of two repeats, the second only mirrors the first.
     slices = noise[: 1 if len(noise) == 2 else None].reshape(-1, *_BLOCK).swapaxes(1, 2)[:, ::4]
-    model = model_for(_BLOCK[2] - signal.shape[1], _BLOCK[1])
+    model = model_for(_BLOCK[2] - signal.shape[1], _BLOCK[1], _BLOCK_HEIGHT_MM)
     npw = model.predict(scan).dprime["uniform"]["NPW"]
     ratios = _by_band(measured, voxel_mm) / _by_band(predicted, voxel_mm)
     return Comparison(
@@ -100,6 +104,14 @@ def _sliding_dprime(template: Floats, signal: Floats, stacks: Floats) -> Estimat
     left_out = (parts.sum() - parts) / (len(parts) - 1)
     contrast = np.sum(template * signal)
     return jackknife_estimate(np.asarray(contrast / np.sqrt(parts.mean())), contrast / np.sqrt(left_out))
+
+
+def _windowed(nps: Floats) -> Floats:
+    """As a Hann window shows it: spread with a variance of 1/3 bin squared. Along y and x the model's own cells
+    have already spread it by 1/12."""
+    for axis, variance in enumerate((1 / 3, 1 / 4, 1 / 4)):
+        nps = convolve1d(nps, [variance / 2, 1 - variance, variance / 2], axis, mode="wrap")
+    return nps
 
 
 def _by_band(nps: Floats, voxel_mm: float) -> Floats:

@@ -146,6 +146,18 @@ def test_noise_has_the_spectrum_of_the_hardened_beam(apparatus, water_mm, kv, bi
     assert abs(np.corrcoef(relative[:, 0].ravel(), relative[:, -1].ravel())[0, 1]) < 0.05
 
 
+def test_a_faint_lesion_keeps_its_contrast(apparatus):
+    resin = {"formula": "C25H42N2O6", "density_g_cm3": 1.17}
+    lesion = {"label": "lesion", "material": "pmma", "size_mm": 6, "centres_mm": [[0, 0, 0]]}
+    container = {"shape": "cylinder", "width_mm": 92, "height_mm": 200, "fill": "resin"}
+    phantom = Phantom(container=container, objects=[lesion], materials={"resin": resin})
+    few = few_energies(phantom, Bodies(phantom).layers, at_panel(apparatus, 120), apparatus.panel)
+    lesion_mm = np.array([0, 6.0])
+    exact = whole_spectrum_integrals(apparatus, 120, phantom, {"resin": 88 - lesion_mm, "pmma": lesion_mm})
+    found = -np.log(few.weights[0] @ np.exp(-few.attenuation_per_mm @ np.array([[88, 88], lesion_mm])))
+    assert np.diff(found) == pytest.approx(np.diff(exact), rel=0.005)
+
+
 def test_a_few_photons_give_skewed_noise_of_the_right_size(apparatus):
     projector = Projector(apparatus)
     electrons = projector.electrons(projector.deposit([Illumination(None, 0, 40, 0.01)]), np.random.default_rng(0))

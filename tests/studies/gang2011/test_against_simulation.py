@@ -66,7 +66,9 @@ def test_present_less_absent_is_the_signal(label):
 def test_the_model_gives_the_clutter_of_a_reconstructed_packing():
     paper = BENCH.phantoms["clutter"]
     spheres = [one.model_copy(update={"count": one.count // 3}) for one in paper.spheres[2:]]
-    phantom = paper.model_copy(update={"spheres": tuple(spheres), "objects": (paper.labelled("small"), paper.labelled("background-3.2"))})
+    phantom = paper.model_copy(
+        update={"spheres": tuple(spheres), "objects": (paper.labelled("small"), paper.labelled("background-3.2"))}
+    )
     images, arrangement = projected(phantom, (np.arange(25) - 12) * 1.6, Crop(rows=360, columns=480))
     found = compare_clutter(images, PhantomInBeam(images).clutter(arrangement))
     assert found.ratio.value == pytest.approx(1, abs=0.06)

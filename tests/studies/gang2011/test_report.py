@@ -24,12 +24,14 @@ def study(tmp_path_factory):
         "views": [Scan(arc_deg=arc_deg, views=89) for arc_deg in ARCS_DEG],
     }
     curves, two = predicted_curves(scans, CascadeModel(bench)), Estimate(np.asarray(2.0), np.array([1.0, 3.0]))
-    readings = [Reading(scheme, 40, task, np.eye(70), dict.fromkeys(READERS, two)) for scheme in scans for task in TASKS]
+    readings = [
+        Reading(scheme, 40, task, np.eye(70), dict.fromkeys(READERS, two)) for scheme in scans for task in TASKS
+    ]
     comparisons = [
         Comparison(40, 89, "uniform", "NPW", two, 2, 2, np.full((4, 3), 1.02)),
         Comparison(40, 89, "small", "NPWE", two, 2.5, 2.5),
     ]
-    clutter = MeasuredClutter(frequency, 12 * PowerLaw()(frequency))
+    clutter = MeasuredClutter(frequency, 12 * PowerLaw().kappa * frequency ** -PowerLaw().beta)
     folder = tmp_path_factory.mktemp("session")
     return GangStudy(folder, scans, curves, curves, clutter, readings, comparisons, figure_6_surfaces(bench))
 
@@ -63,7 +65,10 @@ def test_the_command_writes_its_report(study, cli, tmp_path, monkeypatch):
     assert set(result["claims"][0]) == {"text", "value", "holds"}
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "Simulated bench" in page and page.count("<img") == 8
-    assert np.shape(json.loads((tmp_path / "results.json").read_text())["surfaces"]["dprime"]["gaussian-low"]) == (40, 36)
+    assert np.shape(json.loads((tmp_path / "results.json").read_text())["surfaces"]["dprime"]["gaussian-low"]) == (
+        40,
+        36,
+    )
 
 
 def test_nothing_is_acquired_over_a_session_or_for_an_unread_study(cli, tmp_path):
