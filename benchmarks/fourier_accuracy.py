@@ -26,7 +26,9 @@ def gaussian():
     for views, knee in ((1, 0.03), (1, 0.3), (3, 0.3)):
         background, signals = Gaussian(views, knee), spheres(views, 47, (1, 4, 7))
         truth = exact(background, signals)
-        found = [fourier_observers(background.draw(STIRS, SIDE, rng), signals, pitch_mm=PITCH_MM) for _ in range(STUDIES)]
+        found = [
+            fourier_observers(background.draw(STIRS, SIDE, rng), signals, pitch_mm=PITCH_MM) for _ in range(STUDIES)
+        ]
         cells = []
         for name in OBSERVERS:
             errors = np.mean([one.dprime[name].value for one in found], axis=0) / truth[name] - 1

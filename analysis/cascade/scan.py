@@ -44,7 +44,7 @@ class Scan(Settings):
             return Orbit.from_angles(np.degrees(self.angles)).weights()
         seen_once = np.pi - np.radians(self.arc_deg) / 2  # to either side of the middle
         seen_twice = np.clip((np.abs(self.angles) - seen_once) / self.step + 0.5, 0, 1)
-        return (1 - seen_twice / 2) * self.step
+        return np.asarray((1 - seen_twice / 2) * self.step)
 
     @cached_property
     def paired_weights(self) -> Floats:

@@ -108,11 +108,11 @@ def _shell(contrast_per_mm: float, outer_mm: float, inner_mm: float, fr: Floats,
 
 
 def _slab(contrast_per_mm: float, thickness_mm: float, fr: Floats, fz: Floats) -> Floats:
-    return contrast_per_mm * thickness_mm * np.sinc(thickness_mm * fz)
+    return np.asarray(contrast_per_mm * thickness_mm * np.sinc(thickness_mm * fz))
 
 
 def _square(side_mm: float, fx: Floats, fy: Floats) -> Floats:
-    return side_mm**2 * np.sinc(side_mm * fx) * np.sinc(side_mm * fy)
+    return np.asarray(side_mm**2 * np.sinc(side_mm * fx) * np.sinc(side_mm * fy))
 
 
 def _gaussians(volumes: Floats, sigmas_mm: Floats, fr: Floats, fz: Floats) -> Floats:
@@ -122,7 +122,7 @@ def _gaussians(volumes: Floats, sigmas_mm: Floats, fr: Floats, fz: Floats) -> Fl
 
 def _layer_pair(voxel_mm: float, height_mm: float, parity: int, fr: Floats, fz: Floats) -> Floats:
     wave = np.cos if parity == 1 else np.sin
-    return _slab(1, voxel_mm, fr, fz) * wave(2 * np.pi * height_mm * fz)
+    return np.asarray(_slab(1, voxel_mm, fr, fz) * wave(2 * np.pi * height_mm * fz))
 
 
 def _layer(voxel_mm: float, layer: Floats, parity: int, fx: Floats, fy: Floats) -> Floats:

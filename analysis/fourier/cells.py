@@ -41,7 +41,7 @@ class Cells:
             likeness = np.abs(fft.fft(profile**2, size)[: counts.max()]) ** 2
             pairs = 2 * np.maximum(counts[:, np.newaxis] - np.arange(len(likeness)), 0) @ likeness - counts
             by_axis.append(counts**2 / pairs)
-        return np.outer(*by_axis).ravel()
+        return np.outer(by_axis[0], by_axis[1]).ravel()
 
     @property
     def twice_as_blurred(self) -> Self:

@@ -45,7 +45,7 @@ def dprime_from_proportion_correct(proportion: ArrayLike, alternatives: int) -> 
 def _probability(value: ArrayLike, name: str) -> Floats:
     probability = np.asarray(value, dtype=float)
     if not np.all((probability >= 0) & (probability <= 1)):
-        raise InputError(f"{name} lies between 0 and 1, not {value}. Give a fraction, not a percentage.")
+        raise InputError(f"{name} lies between 0 and 1, not {probability}. Give a fraction, not a percentage.")
     return probability
 
 

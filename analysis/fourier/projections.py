@@ -8,7 +8,7 @@ import numpy as np
 from tomobench.analysis.cross_spectra import CrossSpectra, Taper
 from tomobench.analysis.fourier.cells import Cells
 from tomobench.analysis.fourier.display import Display
-from tomobench.analysis.fourier.observers import OBSERVERS, PREWHITENING, Response, respond
+from tomobench.analysis.fourier.observers import OBSERVERS, PREWHITENING, Response, Spectra, respond
 from tomobench.analysis.fourier.result import FourierDetectability, with_interval
 from tomobench.analysis.images import Images, ImageSource
 from tomobench.analysis.quality.sampling import checked_pitch
@@ -146,7 +146,7 @@ def _normalised(response: Response) -> Complexes:
     return (response.template.conj() / spread[:, np.newaxis, np.newaxis]).astype(np.complex64)
 
 
-def _output_squares(field: Images, mean: Floats, bins: Cells, templates: list[Complexes], progress: Progress) -> Floats:
+def _output_squares(field: Images, mean: Floats, bins: Cells, templates: list[Spectra], progress: Progress) -> Floats:
     """`[realization, observer, signal]`: in proportion to each template's mean squared output over the field."""
     taper = bins.taper
 

@@ -66,7 +66,7 @@ class Orbit:
         fan = np.asarray(fan_rad, dtype=float)
         along, width = (values.reshape(-1, *[1] * fan.ndim) for values in (self.along_rad, self.width_rad))
         if self.weighting != "Parker":
-            return width * np.full(fan.shape, 0.5 if self.full_turn else 1.0)
+            return np.asarray(width * np.full(fan.shape, 0.5 if self.full_turn else 1.0))
         excess = self.arc_rad - np.pi
         rising, falling = smooth_rise(along, excess + 2 * fan), smooth_rise(self.arc_rad - along, excess - 2 * fan)
         return np.asarray(width * rising * falling)

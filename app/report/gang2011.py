@@ -115,8 +115,8 @@ def _performance(study: GangStudy, people: list[figures.ReaderPoint]) -> Section
         "contrasts and dose of the simulated phantoms. Where the paper has human readers, the round points are model "
         "observers that scored the 6 present and 48 absent regions of each reconstruction, with 95% intervals.",
         "In clutter the points climb above the lines as the arc grows. The prediction is for a signal anywhere in a "
-        "stationary background. A region, as in the paper, is centred on a solid object, which keeps other spheres out of "
-        "the very place that the observer weighs; once the arc resolves depth, little clutter is left there.",
+        "stationary background. A region, as in the paper, is centred on a solid object, which keeps other spheres out "
+        "of the very place that the observer weighs; once the arc resolves depth, little clutter is left there.",
     ]
     for scheme, (number, words) in _SCHEMES.items():
         blocks.append(Picture(figures.performance(study, scheme, people), f"Fig. {number}: {words}."))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -59,7 +60,7 @@ def performance(study: GangStudy, scheme: str, people: Sequence[ReaderPoint]) ->
     for column, task in enumerate(TASKS):
         printed, packed, unbounded = axes[column :: len(TASKS)]
         for name in OBSERVERS:
-            style = {"color": _COLOUR[name], "linestyle": _LINE.get(name, "-"), "linewidth": 1.3}
+            style: dict[str, Any] = {"color": _COLOUR[name], "linestyle": _LINE.get(name, "-"), "linewidth": 1.3}
             printed.plot(study.arcs_deg, az_from_dprime(study.printed[scheme][task][name]), label=name, **style)
             packed.plot(study.arcs_deg, az_from_dprime(study.packed[scheme][task][name]), **style)
             unbounded.plot(study.arcs_deg, study.packed[scheme][task][name], **style)
@@ -74,10 +75,10 @@ def performance(study: GangStudy, scheme: str, people: Sequence[ReaderPoint]) ->
     axes[0].set(ylabel="$A_z$, printed clutter", ylim=(0.48, 1.02))
     axes[len(TASKS)].set(ylabel="$A_z$, simulated phantoms", ylim=(0.48, 1.02))
     axes[2 * len(TASKS)].set_ylabel("d', simulated phantoms")
-    handles = {}
+    handles: dict[str, Any] = {}
     for panel in axes:
         handles |= dict(zip(*panel.get_legend_handles_labels()[::-1], strict=True))
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    figure.legend(list(handles.values()), list(handles), loc="outside lower center", ncols=4, frameon=False, fontsize=9)
     return figure
 
 

@@ -25,6 +25,7 @@ RECOVERED = [
         for fault in ("stale", "dropped", "blank", "half-exposed", "saturated")
         for after in (2, 8, 11)
     ),
+    ("generator", "link drops", 150),
     ("stage", "link drops", 40),
     ("probe", "link drops", 60),
     ("generator", "arc", 12),
@@ -39,7 +40,7 @@ RECOVERED = [
 ]
 STOPPED = [
     ("generator", "open interlock", 12, "interlock"),
-    ("generator", "link drops", 150, "generator"),
+    ("generator", "link lost", 150, "generator"),
     ("stage", "stalls", 2, "stage"),
     ("stirrer", "stalls", 1, "stirrer"),
     ("probe", "link lost", 60, "probe"),
