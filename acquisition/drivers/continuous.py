@@ -72,6 +72,7 @@ class ContinuousGenerator(LinkedGenerator[_Settings]):
         if not (all(0 < count <= FULL_SCALE for count in counts) and 0 < technique.ms <= _LONGEST_MS):
             raise self.error(f"{technique} is beyond its range. Choose from the values in its rating.")
         kv_count, ma_count = self.set_counts(*counts)
+        self.check_set_points(kv_count, ma_count)
         self.technique = Technique(kv_count * kv_step, ma_count * ma_step, technique.ms)
         return self.technique
 

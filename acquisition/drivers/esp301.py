@@ -55,7 +55,7 @@ class Esp301(MotorStage[Esp301Settings]):
     def reported_fault(self) -> str | None:
         errors = []
         for _ in range(_QUEUE_DEPTH):
-            code, text = self.link.query("TB?", r"(\d+), *\d+, *([ -~]+)")
+            code, text = self.link.query("TB?", r"(\d{1,4}), *\d+, *([ -~]+)")
             if int(code) == 0 or text.startswith("NO ERROR"):
                 break
             errors.append(f"{text.lower()} (error {code})")

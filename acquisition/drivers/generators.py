@@ -80,6 +80,10 @@ class LinkedGenerator(LinkedDevice[_Settings], Generator[_Settings]):
     @abstractmethod
     def is_beam_on(self) -> bool: ...
 
+    def check_set_points(self, *counts: int) -> None:
+        if not all(0 < count <= FULL_SCALE for count in counts):
+            raise self.error(f"it reads its set points back as {counts} counts. Switch it off and on, and resume.")
+
     def stop(self) -> None:
         self.beam_off()
 

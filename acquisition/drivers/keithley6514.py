@@ -52,7 +52,7 @@ class Keithley6514(LinkedDevice[KeithleySettings], Probe[KeithleySettings]):
             "FORM:ELEM READ,TIME,STAT",
         ):
             self.link.send(command)
-        code, text = self.link.query("SYST:ERR?", r'([-+]?\d+), *"([ -~]*)"')
+        code, text = self.link.query("SYST:ERR?", r'([-+]?\d{1,5}), *"([ -~]*)"')
         if int(code) != 0 and text.lower() != "no error":
             raise self.error(f"it refuses its set-up: {text} ({code}). Switch it off and on, and try again.")
 

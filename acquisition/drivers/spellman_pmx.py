@@ -85,6 +85,7 @@ class SpellmanPmx(LinkedGenerator[PmxSettings]):
         if code := refusal(self.link, 50, *counts, focus):
             raise self.error(f"it refuses {technique} (code {code}). Narrow the bench's limits to the tube's table.")
         ms, kv_count, ma_count = map(int, self.link.query_twice("51,", f"51,{COUNT * 3}0*{focus},"))
+        self.check_set_points(kv_count, ma_count)
         self._technique = Technique(kv_count * _KV_PER_COUNT, ma_count * _MA_PER_COUNT, ms)
         return self._technique
 

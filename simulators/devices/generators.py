@@ -1,4 +1,4 @@
-"""What simulated generators share: the interlock, arcs, rounding, and and the two ways of being fired."""
+"""What simulated generators share: the interlock, arcs, rounding, and the two ways of being fired."""
 
 import math
 from abc import ABC, abstractmethod
