@@ -183,6 +183,7 @@ def test_a_hang_leaves_a_timer_or_watchdog_to_end_the_exposure(source, model, ha
     one.clock.sleep = lambda seconds: sleep(seconds + 60 * (next(waits) == hangs_at))
     with suppress(ExposureSpoiled):
         one.driver.fire()
+    one.clock.sleep = sleep
     assert all(pulse.duration_s < in_force.ms / 1000 + 1 for pulse in one.tube.pulses)
     one.shoot()
     assert one.tube.pulses[-1].duration_s == pytest.approx(in_force.ms / 1000, rel=0.03)
@@ -204,7 +205,9 @@ def test_a_ramp_that_outlasts_the_exposure_is_noticed(source, model):
         one.shoot()
 
 
-@pytest.mark.parametrize(("model", "key"), [("spellman-xrv", "address"), ("sourceblock", "address"), ("console", "lines")])
+@pytest.mark.parametrize(
+    ("model", "key"), [("spellman-xrv", "address"), ("sourceblock", "address"), ("console", "lines")]
+)
 def test_real_hardware_has_no_default_place(source, model, key):
     one = source(model)
     one.driver.wiring.stand_in = None

@@ -91,7 +91,7 @@ def test_another_spellman_model_is_refused_and_hears_no_setter(source, driver, t
     one = source(driver)
     replies = {15: [0], 22: [0] * STATUS_FIELDS[there], 28: [160, 30]}
     one.simulator.carry_out = lambda number, arguments: replies.get(number)
-    with pytest.raises(DeviceError, match="Check .*driver"):
+    with pytest.raises(DeviceError, match=r"Check .*driver"):
         one.driver.connect()
     one.driver.beam_off()
     one.driver.make_safe()
@@ -114,7 +114,9 @@ def test_an_xrv_of_another_size_is_refused_with_the_values_to_set(source):
         one.driver.connect()
 
 
-@pytest.mark.parametrize(("state", "value", "message"), [("other_fault", 8, "cathode too hot"), ("is_local", True, "local")])
+@pytest.mark.parametrize(
+    ("state", "value", "message"), [("other_fault", 8, "cathode too hot"), ("is_local", True, "local")]
+)
 def test_an_xrv_that_needs_a_person_says_why(source, state, value, message):
     one = source("spellman-xrv").start()
     setattr(one.simulator, state, value)
