@@ -23,7 +23,10 @@ def simulate(
     bench: BenchOption,
     out: Annotated[Path, typer.Option(help="The bench file to write, which leads to them.")] = Path("served.toml"),
     loopback: Annotated[bool, typer.Option("--loopback", help="Use loopback ports for serial devices too.")] = False,
-    frame_s: Annotated[float, typer.Option(min=1.5, max=600, help="The frame time of an XISL panel's stand-in.")] = 2.5,
+    frame_s: Annotated[
+        float | None,
+        typer.Option(min=1.5, max=600, help="The frame time of an XISL panel's stand-in. Raise it for long exposures."),
+    ] = None,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:

@@ -1,5 +1,6 @@
 """Serving every device of a bench, and describing the bench that a client then sees."""
 
+import math
 import sys
 import threading
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ from tomobench.simulators.serving.conversations import LinesConversation, LinkCo
 from tomobench.simulators.serving.typed import obey
 
 _SAVE_S = 0.7
+_SPARE_S = 1.5  # half a second for the watched folder's own margin, and one for a longer exposure
 
 
 class _SharingClock(RealClock):
@@ -60,16 +62,23 @@ class ServedBench(TerminalOperator):
 
 @contextmanager
 def serve(
-    bench: BenchSource, *, out: str | Path | None = None, seed: int = 0, loopback: bool = False, frame_s: float = 2.5
+    bench: BenchSource,
+    *,
+    out: str | Path | None = None,
+    seed: int = 0,
+    loopback: bool = False,
+    frame_s: float | None = None,
 ) -> Iterator[ServedBench]:
     """Serve the simulators of `bench` in real time. No address in it is opened.
 
     `out` is a bench file that leads to them, and exists for as long as they do. Serial devices get pseudo-terminals,
     or with `loopback`, and always on Windows, loopback ports. A panel that is driven through a library saves a frame
-    in a watched folder every `frame_s`.
+    in a watched folder every `frame_s`: by default, a second more than the generator's shortest exposure needs.
     """
     bench = load_bench(bench)
     if not hasattr(simulator_class("detector", bench.detector.driver), "serve"):
+        rating = bench.generator.rating
+        frame_s = frame_s or math.ceil(2 * (rating.ms[0] / 1000 + rating.overhead_s + _SAVE_S + _SPARE_S)) / 2
         bench = load_bench(bench, {"detector": {"driver": "folder", "integration_s": frame_s, "save_s": _SAVE_S}})
     lock = threading.Condition()
     with ExitStack() as stack:

@@ -9,7 +9,9 @@ from contextlib import closing
 import pytest
 
 from tomobench.acquisition.bench import load_bench
+from tomobench.acquisition.technique import Technique
 from tomobench.core.errors import InputError
+from tomobench.simulators.bench import SimulatedBench, as_simulated
 from tomobench.simulators.serving import serve
 
 PEERS = {
@@ -84,6 +86,14 @@ def test_pymeasure_reads_the_dose(served):
     true_ugy = served.simulated.world.probe_kerma_ugy(0, served.simulated.clock.now())
     assert 1e6 * result["dose"] == pytest.approx(true_ugy, rel=1e-4)
     assert true_ugy > 0
+
+
+def test_the_default_frames_hold_a_host_timed_exposure(served):
+    with SimulatedBench(as_simulated(served.bench), window=(slice(0, 32), slice(0, 32))) as copy:
+        detector = copy.driver("detector")
+        detector.set_window(served.bench.generator.rating.window_s(Technique(40, 5, 1900)))
+        detector.begin_frame()
+        assert detector.end_frame((slice(0, 32), slice(0, 32))).fault is None
 
 
 @pytest.mark.parametrize(
