@@ -57,9 +57,9 @@ class Response:
     def dprime(self) -> Floats:
         return self.dprime_at(self.image_variance)
 
-    def dprime_at(self, image_variance: Floats) -> Floats:
+    def dprime_at(self, image_variance: Floats, internal_scale: Floats | float = 1.0) -> Floats:
         """With the same template, in other noise."""
-        spread = np.sqrt((image_variance + self.internal_variance) / (1 - self.optimism))
+        spread = np.sqrt((image_variance + internal_scale * self.internal_variance) / (1 - self.optimism))
         return np.divide(self.contrast, spread, out=np.zeros_like(spread), where=spread > 0)
 
 

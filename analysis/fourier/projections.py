@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import fft
 
 from tomobench.analysis.cross_spectra import CrossSpectra, Taper
 from tomobench.analysis.fourier.cells import Cells
@@ -22,6 +23,8 @@ from tomobench.core.progress import Progress, silent
 from tomobench.core.threads import thread_map
 
 _TAPER = 0.5
+_FIXED = OBSERVERS[len(PREWHITENING) :]
+_ROOM_TO_SHARPEN = 3  # times that the signal fits across the field
 _MAX_VALUES = 100_000_000  # signals x views x pixels
 
 
@@ -58,24 +61,27 @@ def fourier_observers(
     blocks = _smallest_blocks(bins, field, room)
     spectra = CrossSpectra(taper, views).extend(field, progress)
 
-    def observe(cells: Cells, names: tuple[str, ...]) -> dict[str, Response]:
-        noise, dof = _noise(spectra, cells), (count - 1) * cells.independent_bins
+    def observe(cells: Cells, names: tuple[str, ...], *, taper_again: bool = False) -> dict[str, Response]:
+        noise, dof = _noise(spectra, cells, taper_again), (count - 1) * cells.independent_bins
         try:
             return respond(cells.spectrum(signals.pixels), noise, cells.band, display or Display(), names, dof=dof)
         except np.linalg.LinAlgError:
             raise InputError(f"{field.name}: some views repeat or have no noise. Remove them.") from None
 
-    responses = observe(blocks, PREWHITENING) | observe(bins, OBSERVERS[len(PREWHITENING) :])
+    responses = observe(blocks, PREWHITENING) | observe(bins, _FIXED)
     templates = [
         (blocks if name in PREWHITENING else bins).onto_bins(_normalised(responses[name])) for name in OBSERVERS
     ]
     squares = _output_squares(field, spectra.mean, bins, templates, progress)
-    refuse_repeats(field.name, squares)
+    refuse_repeats(field.name, squares[:, :-1])
     variance, left_out = left_out_variances(squares)
+    *changes, whole = np.moveaxis(left_out / variance, 1, 0)
     dprime = {
-        name: with_interval(one.dprime, one.dprime_at(one.image_variance * change), one.optimism)
-        for (name, one), change in zip(responses.items(), np.moveaxis(left_out / variance, 1, 0), strict=True)
+        name: with_interval(one.dprime, one.dprime_at(one.image_variance * change, whole), one.optimism)
+        for (name, one), change in zip(responses.items(), changes, strict=True)
     }
+    for name, blurred in observe(bins, _FIXED, taper_again=True).items():
+        dprime[name] = _sharpened(dprime[name], blurred.dprime, trusted=bool(room.min() >= _ROOM_TO_SHARPEN))
     coarser = blocks.twice_as_blurred
     for name, blurred in observe(coarser, PREWHITENING).items():
         dprime[name] = _sharpened(
@@ -85,8 +91,8 @@ def fourier_observers(
 
 
 def _sharpened(estimate: Estimate, blurred: Floats, *, trusted: bool) -> Estimate:
-    """The taper and the blocks blur the spectrum, which costs a prewhitening observer about as much as a second
-    such blur does. The interval allows for that cost, and the value regains it if it is well measured."""
+    """The taper and the blocks blur the spectrum, which costs an observer about as much as a second such blur
+    does. The interval allows for that cost, and the value regains it if it is well measured."""
     cost = np.log(estimate.value / blurred)
     regained = np.exp(cost if trusted else 0 * cost)
     return Estimate(estimate.value * regained, estimate.ci * regained[:, None] * np.exp(np.outer(abs(cost), [-0.5, 1])))
@@ -127,14 +133,20 @@ def _smallest_blocks(bins: Cells, field: Images, room: Integers) -> Cells:
     )
 
 
-def _noise(spectra: CrossSpectra, cells: Cells) -> Complexes:
+def _noise(spectra: CrossSpectra, cells: Cells, taper_again: bool) -> Complexes:
     """`[view, view, cell]`. The grey levels, which the transform leaves out, return at zero frequency."""
     views = len(spectra.mean)
     noise = np.empty((views, views, len(cells.band.size)), complex)
+    shape = cells.taper.fft_shape
+    by_axis = [
+        fft.ifft(np.abs(fft.fft(one, size)) ** 2).real for one, size in zip(cells.taper.profiles, shape, strict=True)
+    ]
     for view in range(views):
         for other in range(view + 1):
             bins = spectra.between(view, other)
-            bins[0, 0] += spectra.level_covariance[view, other] * math.prod(cells.taper.fft_shape)
+            if taper_again:
+                bins = fft.rfft2(fft.irfft2(bins, shape) * by_axis[0][:, np.newaxis] * by_axis[1])
+            bins[0, 0] += spectra.level_covariance[view, other] * math.prod(shape)
             noise[view, other] = cells.mean(bins) * cells.pitch_mm**2
             noise[other, view] = noise[view, other].conj()
     return noise
@@ -147,7 +159,10 @@ def _normalised(response: Response) -> Complexes:
 
 
 def _output_squares(field: Images, mean: Floats, bins: Cells, templates: list[Spectra], progress: Progress) -> Floats:
-    """`[realization, observer, signal]`: in proportion to each template's mean squared output over the field."""
+    """`[realization, observer, signal]`: in proportion to each template's mean squared output over the field.
+
+    After the observers comes the images' own variance, which internal noise follows.
+    """
     taper = bins.taper
 
     def squares(realization: int) -> Floats:
@@ -156,7 +171,8 @@ def _output_squares(field: Images, mean: Floats, bins: Cells, templates: list[Sp
         spectrum[:, 0, 0] += 1j * taper.levels(views) * math.sqrt(math.prod(taper.fft_shape))  # adds in power
         spectrum = (spectrum * np.sqrt(bins.bin_weights)).astype(np.complex64).reshape(len(views), -1)
         outputs = ((one * spectrum).sum(axis=0) for by_signal in templates for one in by_signal)
-        return np.reshape([float(np.vdot(output, output).real) for output in outputs], (len(templates), -1))
+        found = np.reshape([float(np.vdot(output, output).real) for output in outputs], (len(templates), -1))
+        return np.vstack([found, np.full(found.shape[1], np.sum(np.abs(spectrum) ** 2, dtype=float))])
 
     found = []
     for values in thread_map(squares, range(field.shape[0])):

@@ -10,6 +10,8 @@ from tomobench.analysis.statistics import Estimate, jackknife_estimate
 from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
 
+_DOUBT = 0.025  # the correction for optimism, half of it in d', is itself good to about 5%
+
 
 @dataclass(frozen=True)
 class FourierDetectability:
@@ -39,4 +41,5 @@ def with_interval(dprime: Floats, left_out: Floats, optimism: Floats | float) ->
             "The images have no noise at the signal's frequencies, so d' has no finite value. Give separate exposures."
         )
     # A fixed template's jackknife misses the variance that fitting the template adds.
-    return jackknife_estimate(dprime, dprime * (left_out / dprime) ** ((1 - optimism) ** -0.75))
+    estimate = jackknife_estimate(dprime, dprime * (left_out / dprime) ** ((1 - optimism) ** -0.75))
+    return Estimate(estimate.value, estimate.ci * np.exp(np.multiply.outer(optimism, [-_DOUBT, _DOUBT])))
