@@ -68,9 +68,15 @@ def noise_against_the_model():
     return "NNPS of flats over the model, by 0.5/mm", " ".join(f"{ratio[band == i].mean():.3f}" for i in range(6))
 
 
-def clutter_power_law(stir):
-    """From the loose spheres' transforms, under a taper that hides the box. Acrylic attenuates 0.0222 /mm."""
-    inside_mm = np.array(stir.phantom.container.inside_mm)
+def clutter_power_law(share):
+    """Of the clutter's spheres, with no embedded object, from their transforms under a taper that hides the box.
+
+    The walls hold spheres off, so the middle is packed more densely than the whole. Acrylic attenuates 0.0222 /mm.
+    """
+    phantom = load_phantom("gang2011-clutter")
+    spheres = tuple(one.model_copy(update={"count": round(share * one.count)}) for one in phantom.spheres)
+    stir = arrange(phantom.model_copy(update={"spheres": spheres, "objects": ()}), RNG)
+    inside_mm = np.array(phantom.container.inside_mm)
     taper = np.prod(np.cos(np.pi * stir.centres_mm / inside_mm) ** 2, axis=1)
     frequencies, power = np.geomspace(0.05, 0.5, 40), []
     for frequency in frequencies:
@@ -80,7 +86,11 @@ def clutter_power_law(stir):
         phases = 2 * np.pi * frequency * stir.centres_mm @ (directions / np.linalg.norm(directions, axis=0))
         power.append(np.mean(np.abs(amplitudes @ np.exp(1j * phases)) ** 2) / np.prod(3 / 8 * inside_mm))
     slope, intercept = np.polyfit(np.log(frequencies), np.log(power), 1)
-    return "clutter power law, 0.05 to 0.5/mm", f"beta {-slope:.2f}, kappa {np.exp(intercept):.2g}"
+    packing = np.sum(taper**2 * np.pi / 6 * stir.diameters_mm**3) / np.prod(3 / 8 * inside_mm)
+    return (
+        f"clutter packed to {packing:.2f} in the middle, 0.05 to 0.5/mm",
+        f"beta {-slope:.2f}, kappa {np.exp(intercept):.2g}",
+    )
 
 
 def main():
@@ -94,7 +104,8 @@ def main():
         frame_times("2048 x 1536 of park2010-variable", PARK, None, park, 40, 328),
         frame_times("512 x 512 of gang2011-clutter", GANG, None, clutter, 120, 8.9),
         noise_against_the_model(),
-        clutter_power_law(clutter),
+        clutter_power_law(0.885),
+        clutter_power_law(0.985),
     ]
     print(text_table(["What (on one core)", "Result"], rows))
 
