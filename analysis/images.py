@@ -1,6 +1,6 @@
 """Line integrals from a session, a file or an array, behind one interface that reads an image at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -12,6 +12,10 @@ from tomobench.core.arrays import Floats, Pixels
 from tomobench.core.errors import InputError
 from tomobench.core.formats import LazyPixels
 from tomobench.core.geometry import Geometry
+from tomobench.core.session import Session
+
+_LEAST_OPEN_BEAM_COUNTS = 200
+_LARGEST_VALUE = 1e15  # some programs mark a dead pixel with the largest float, whose square would overflow
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Images:
         return replace(self, shape=(min(realizations, self.shape[0]), *self.shape[1:]))
 
 
-ImageSource: TypeAlias = Images | Pixels | str | Path
+ImageSource: TypeAlias = Images | Session | Pixels | str | Path | Sequence[str | Path]
 
 
 def images_from_array(
@@ -59,17 +63,30 @@ def images_from_array(
     stack = array[(np.newaxis,) * (4 - array.ndim)]
 
     def read(realization: int, view: int) -> Floats:
-        return checked_finite(np.asarray(stack[realization, view], dtype=np.float32), name, realization, view)
+        return checked_finite(np.asarray(stack[realization, view]), name, realization, view)
 
     realizations, views, rows, columns = stack.shape
     return Images(name, (realizations, views, rows, columns), read)
 
 
-def checked_finite(image: Floats, name: str, realization: int, view: int) -> Floats:
-    if not np.isfinite(image).all():
-        row, column = np.argwhere(~np.isfinite(image))[0]
+def refuse_counts(images: Images, otherwise: str = "") -> None:
+    """For results that only line integrals give. Even a truncated object's are far below a panel's counts."""
+    if images.from_counts:
+        return
+    level = np.median(images.read(0, 0)[:, [0, -1]])
+    if level > _LEAST_OPEN_BEAM_COUNTS:
+        raise InputError(
+            f"{images.name} has values near {level:.0f} at its sides, so it holds counts, not line integrals. "
+            f"Bring it in with tomobench import, with --darks and --flats{otherwise}."
+        )
+
+
+def checked_finite(image: Pixels, name: str, realization: int, view: int) -> Floats:
+    """The image as float32."""
+    if image.dtype.kind == "f" and not -_LARGEST_VALUE < float(image.min()) <= float(image.max()) < _LARGEST_VALUE:
+        row, column = np.argwhere(~(np.abs(image, dtype=float) < _LARGEST_VALUE))[0]
         raise InputError(
             f"{name}: realization {realization}, view {view} has NaN or infinite pixels, the first at row {row}, "
-            f"column {column}. Fill them in or crop them away."
+            f"column {column} ({image[row, column]:.3g}). Fill them in or crop them away."
         )
-    return image
+    return np.asarray(image, dtype=np.float32)

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from functools import cache
 from threading import Lock
 
-import numpy as np
-
 from tomobench.analysis.correction import Correction, Frame
 from tomobench.analysis.images import Images, checked_finite
 from tomobench.core.arrays import Floats
@@ -49,11 +47,10 @@ def series_images(session: Session, series: Series) -> Images:
     def read(realization: int, view: int) -> Floats:
         frame = stored_frame(series, slots[realization, view])
         if header.line_integrals:
-            image = frame.counts.astype(np.float32)
-        else:
-            with building:
-                ready = correction()
-            image = ready.line_integrals(frame)
+            return checked_finite(frame.counts, layout.name, realization, view)
+        with building:
+            ready = correction()
+        image = ready.line_integrals(frame)
         return checked_finite(image, layout.name, realization, view) if frame.counts.dtype.kind == "f" else image
 
     kerma_ugy = series.air_kerma_per_realization_ugy

@@ -56,7 +56,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except TomobenchError as error:
         print(f"Error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return error.exit_status
+    except MemoryError:
+        print(
+            "Error: there is not enough memory for this. Use fewer or smaller images, or a smaller volume.",
+            file=sys.stderr,
+        )
+        return InputError.exit_status
     except OSError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return InputError.exit_status if error.filename else TomobenchError.exit_status
+        if not error.filename:
+            print(f"Error: {error}", file=sys.stderr)
+            return TomobenchError.exit_status
+        print(
+            f"Error: {error.filename}: {error.strerror}. Check the path and its permissions, or choose another.",
+            file=sys.stderr,
+        )
+        return InputError.exit_status
     return 0

@@ -23,12 +23,16 @@ def read_document(source: str | Path, bundled: Path, *, _depth: int = 0) -> Tabl
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{source} is over {MAX_BYTES // 10**6} MB, the limit for a TOML file. Is it the right file?")
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        table = tomllib.loads(text)
     except UnicodeDecodeError:
         raise InputError(f"{source} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         hint = " Put a Windows path in single quotes." if re.search("escape|hex", str(error), re.IGNORECASE) else ""
+        hint += " It has no-break spaces, as pasted text often does: retype them." * ("\xa0" in text)
         raise InputError(f"{source} is not valid TOML: {error}.{hint}") from None
+    if not text.strip():
+        raise InputError(f"{source} is empty. Save it again.")
     base = table.pop(_spelling_in(table, "base"), None)
     if base is None:
         return table

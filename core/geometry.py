@@ -4,7 +4,7 @@ Projections are `[view, row, column]` and volumes `[z, y, x]`, both centred; z i
 row index. At view angle t, a point lands at column coordinate SDD (x cos t + y sin t) / (SAD - x sin t + y cos t).
 """
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,14 +14,19 @@ from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
 from tomobench.core.settings import Settings
 
+Distance = Annotated[float, Field(ge=0.01, le=10**9)]
+Offset = Annotated[float, Field(ge=-(10**5), le=10**5)]
+PITCH_RANGE_MM = (1e-6, 1000)
+Pitch = Annotated[float, Field(ge=PITCH_RANGE_MM[0], le=PITCH_RANGE_MM[1])]
+
 
 class _Distances(Settings):
-    sad_mm: PositiveFloat
+    sad_mm: Distance
     """Source to rotation axis."""
-    sdd_mm: PositiveFloat
+    sdd_mm: Distance
     """Source to detector."""
-    row_offset_mm: float = 0.0
-    column_offset_mm: float = 0.0
+    row_offset_mm: Offset = 0.0
+    column_offset_mm: Offset = 0.0
     """The detector coordinates of the image's centre; the central ray lands at (0, 0)."""
 
     @model_validator(mode="after")
@@ -38,7 +43,7 @@ class _Distances(Settings):
 class Geometry(_Distances):
     """The cone beam of a set of images."""
 
-    pitch_mm: PositiveFloat
+    pitch_mm: Pitch
     """Between pixel centres on the detector, after any binning."""
 
     def rows_mm(self, rows: int) -> Floats:

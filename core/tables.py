@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tomobench.core.arrays import Floats, Mask
 from tomobench.core.errors import InputError
@@ -21,7 +22,8 @@ MAX_BYTES = 100_000_000
 _MAX_TITLE_ROWS = 50
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
-_BROKEN_NUMBER = re.compile(r"[-+\u2212]?([.,]?\d|(nan|inf|n/?a)$)", re.IGNORECASE)
+_BROKEN_NUMBER = re.compile(r"[-+(\u2212\uff0d]?([.,]?\d|(nan|inf|n/?a)$|#)", re.IGNORECASE)
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # not a spreadsheet's #DIV/0!
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _PRESENT = ("1", "true", "yes", "present", "positive", "abnormal", "diseased")
 _ABSENT = ("0", "false", "no", "absent", "negative", "normal", "healthy")
@@ -53,9 +55,9 @@ class TextTable:
         return InputError(f"{self.path}, line {self.lines[row]}: {column} {self.cells[column][row][:60]!r} {problem}")
 
     def texts(self, column: str) -> list[str]:
-        """Labels, none empty. Those that differ only in letter case or spacing are one, in its commonest spelling."""
+        """Labels, none empty. Letter case, spacing and a final full stop do not count; the commonest spelling wins."""
         cells = self._filled(column)
-        labels = {text: _label(text) for text, _ in reversed(Counter(cells).most_common())}
+        labels = {text: _label(text).removesuffix(".") for text, _ in reversed(Counter(cells).most_common())}
         spellings = {label: text for text, label in labels.items()}
         return [spellings[labels[text]] for text in cells]
 
@@ -117,6 +119,8 @@ def read_table(
             raise InputError(f"{name} is not a column that can be mapped. {choices_hint(name, names)}")
     headings = {name: columns.get(name, name) for name in (*names, *where)}
     text = _read_text(path)
+    if not text.strip():
+        raise InputError(f"{path} is empty. Export it again.")
     separator, start, header = _find_header(text, headings.values())
     places = _places(path, header, headings, needed=[*required, *columns, *where])
     rows = [(line, row) for line, row in _rows(path, text, separator, start) if row != header]
@@ -138,20 +142,31 @@ def read_table(
 def read_numbers(path: Path, name: str = "value", *, heading: str | None = None) -> Floats:
     """One number a line, under any title; or the column headed `heading` (by default `name`) of a wider table."""
     lines = [(line, text.strip(' \t;,"')) for line, text in enumerate(_read_text(path).split("\n"), 1)]
-    lines = [(line, text) for line, text in lines if text and not text.startswith("#")]
+    lines = [(line, text) for line, text in lines if text and not _COMMENT.match(text)]
     if not lines:
-        raise InputError(f"{path} is empty. Write one number a line.")
+        raise InputError(f"{path} has no numbers. Write one number a line.")
     first = next((index for index, (_, text) in enumerate(lines) if not math.isnan(_number(text))), None)
     title = lines[first - 1][1] if first else ""
     if heading is not None or first is None or (re.search("[,;\t]", title) and "," in lines[first][1]):
         return read_table(path, [name], columns={name: heading or name}).numbers(name)
-    body = lines[first - bool(_BROKEN_NUMBER.match(title)) :]
+    is_under_heading = first > 1 and _key(lines[first - 2][1]) == _key(name) and re.search(r"\d", title)
+    body = lines[first - bool(is_under_heading or _BROKEN_NUMBER.match(title)) :]
     table = TextTable(path, [line for line, _ in body], {name: [text for _, text in body]}, "")
     wholes, _, fractions = zip(*(text.partition(",") for _, text in body), strict=True)
     counts = (tuple(map(str, range(start, start + len(body)))) for start in (0, 1))
     if all(fractions) and len(set(fractions)) > 1 and wholes in counts:
         raise table.error(0, name, f"could be a count and a value. Write one number a line, or head the column {name}.")
     return table.numbers(name)
+
+
+def read_angles(source: ArrayLike | str | Path) -> Floats:
+    """Degrees, from a file with one a line or from a list."""
+    if isinstance(source, str | Path):
+        return read_numbers(Path(source), "angle_deg")
+    angles_deg = np.asarray(source, dtype=float)
+    if angles_deg.ndim != 1 or not np.isfinite(angles_deg).all():
+        raise InputError("The angles must be a list of finite numbers, one for each view.")
+    return angles_deg
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
@@ -200,7 +215,7 @@ def _rows(path: Path, text: str, separator: str, start: int) -> Iterable[tuple[i
     try:
         for row in reader:
             line = start + reader.line_num
-            if (cells := _tidied(row)) and not (len(cells) == 1 and cells[0].startswith("#")):
+            if (cells := _tidied(row)) and not (len(cells) == 1 and _COMMENT.match(cells[0])):
                 yield line, cells
     except csv.Error as error:
         raise InputError(f"{path}, line {line + 1}: {error}. Look for a quote that is out of place.") from None

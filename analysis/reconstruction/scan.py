@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tomobench.analysis.images import ImageSource
+from tomobench.analysis.images import ImageSource, refuse_counts
 from tomobench.analysis.reconstruction.orbit import Orbit
 from tomobench.analysis.sources import load_images
 from tomobench.core.arrays import Floats, Integers
 from tomobench.core.errors import InputError
 from tomobench.core.geometry import Geometry
 from tomobench.core.settings import validated
-from tomobench.core.tables import read_numbers
+from tomobench.core.tables import read_angles
 
 _LONGEST_SIDE = 8192
 
@@ -136,12 +136,13 @@ def load_scan(
     options |= {"row_offset_mm": row_offset_mm, "column_offset_mm": column_offset_mm}
     facts = images.geometry.model_dump() if images.geometry else {}
     facts |= {name: value for name, value in options.items() if value is not None}
-    angles = images.angles_deg if angles_deg is None else _angles(angles_deg)
+    angles = images.angles_deg if angles_deg is None else read_angles(angles_deg)
     missing = [name for name in ("sad_mm", "sdd_mm", "pitch_mm") if name not in facts]
     if missing or angles is None:
         wanted = ", ".join("--" + name.replace("_", "-") for name in missing + ["angles_deg"] * (angles is None))
         raise InputError(f"{images.name} does not carry its geometry. Give {wanted}.")
     geometry = validated(Geometry, facts, "The geometry")
+    refuse_counts(images)
 
     if views == 1 and rows == angles.size > 1:
         sinogram = images.read(realization, 0)
@@ -152,9 +153,3 @@ def load_scan(
             "Give one angle for each view, and the views as [view, row, column]."
         )
     return Scan(lambda view: images.read(realization, view), (rows, columns), angles, geometry)
-
-
-def _angles(source: ArrayLike | str | Path) -> Floats:
-    if isinstance(source, str | Path):
-        return read_numbers(Path(source), "angle_deg")
-    return np.asarray(source, dtype=float)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from tomobench.app.arguments import numbers
 from tomobench.app.terminal import (
     ImagesArgument,
     JsonOption,
@@ -33,7 +34,7 @@ AmplitudeOption = Annotated[float | None, typer.Option(help="A sphere's peak, as
 RegionOption = Annotated[int | None, typer.Option(help="The region's side in pixels. [default: to fit]")]
 PositionOption = Annotated[str | None, typer.Option(metavar="X,Y,Z", help="The spheres' centre. [default: 0,0,0]")]
 SharpOption = Annotated[bool, typer.Option("--sharp", help="Do not blur the spheres by the panel's MTF.")]
-TestOption = Annotated[int | None, typer.Option(help="How many of the last realizations test the hold-out.")]
+TestOption = Annotated[int | None, typer.Option(min=1, help="How many of the last realizations test the hold-out.")]
 RocOption = Annotated[Path | None, typer.Option(help="Write the ROC curves to this new CSV file.")]
 
 
@@ -59,6 +60,7 @@ def hotelling(
     """Estimate how well the best linear observer detects a signal, from signal-absent images."""
     from tomobench.analysis.hotelling import hotelling_observer
 
+    _check_holdout(estimator, test_realizations)
     signals = chosen_signals(signal, diameters_mm, amplitude, region, position_mm, sharp)
     found = _opened(images, series, pitch_mm, raw, roc)
     with progress_bar() as progress:
@@ -103,6 +105,7 @@ def cho(
     from tomobench.analysis.channelized import Channels, channelized_observer
     from tomobench.core.settings import validated
 
+    _check_holdout(estimator, test_realizations)
     settings = {"family": channels, "count": count, "width_pixels": width_pixels, "combine": combine}
     settings |= {"view_spacing_pixels": view_spacing_pixels, "internal_noise": internal_noise}
     chosen = validated(Channels, settings, "The channels")
@@ -144,22 +147,33 @@ def chosen_signals(
     """What the options above ask for, in any series."""
     import numpy as np
 
+    from tomobench.analysis.images import refuse_counts
     from tomobench.analysis.signals import AMPLITUDE, DIAMETERS_MM, signals_for, sphere_signals
     from tomobench.core.formats import read_stack
 
-    if signal is None:
-        return lambda images: sphere_signals(
+    def spheres(images: "Images") -> "Signals":
+        if amplitude is None:
+            refuse_counts(images, "; or give --amplitude in counts")
+        return sphere_signals(
             images,
             diameters_mm=_numbers("--diameters-mm", diameters_mm) or DIAMETERS_MM,
             amplitude=AMPLITUDE if amplitude is None else amplitude,
             region=region,
-            position_mm=_numbers("--position-mm", position_mm) or (0, 0, 0),
+            position_mm=numbers("--position-mm", position_mm, "0,-12.5,0") or (0, 0, 0),
             blur=not sharp,
         )
+
+    if signal is None:
+        return spheres
     if sharp or any(option is not None for option in (diameters_mm, amplitude, region, position_mm)):
         raise InputError("--signal is used as it is, and sets the region. Leave out the options for spheres.")
     pixels = read_stack(signal).pixels
     return lambda images: signals_for(images, np.asarray(pixels))
+
+
+def _check_holdout(estimator: str, test_realizations: int | None) -> None:
+    if test_realizations is not None and estimator != "holdout":
+        raise InputError("--test-realizations is for the hold-out. Add --estimator holdout, or leave it out.")
 
 
 def _numbers(option: str, text: str | None) -> list[float]:

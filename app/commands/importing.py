@@ -18,6 +18,7 @@ def import_files(
     out: OutOption,
     darks: Annotated[list[Path] | None, typer.Option(help="Dark frames, unless named so among FILES.")] = None,
     flats: Annotated[list[Path] | None, typer.Option(help="Open-beam frames, unless named so among FILES.")] = None,
+    no_darks: Annotated[bool, typer.Option("--no-darks", help="The frames have no offset; flats will do.")] = False,
     table: Annotated[
         Path | None, typer.Option(help="A CSV file with columns such as file, angle_deg, dose_ugy.")
     ] = None,
@@ -64,6 +65,7 @@ def import_files(
             row_offset_mm=row_offset_mm,
             column_offset_mm=column_offset_mm,
             kv=kv,
+            no_darks=no_darks,
             flat_kerma_ugy=flat_kerma_ugy,
         )
     header, info = session.header, session_info(session)

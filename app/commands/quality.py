@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from tomobench.app.arguments import check_output, numbers
+from tomobench.app.arguments import check_curve_output, check_output, numbers
 from tomobench.app.terminal import (
     ImagesArgument,
     JsonOption,
@@ -51,6 +51,8 @@ def nps(
     from tomobench.analysis import quality
 
     band = numbers("--band-per-mm", band_per_mm, "0.1,0.5")
+    if band and not 0 <= band[0] < band[1]:
+        raise InputError(f"--band-per-mm {band_per_mm}: give two frequencies from 0 up, the lower first.")
     found = _open(images, series, pitch_mm, raw, (plot, csv), volume=volume, phantom="none")
     measure = quality.volume_noise_power_spectrum if volume else quality.noise_power_spectrum
     with progress_bar() as progress:
@@ -145,8 +147,7 @@ def dqe(
     """Measure NEQ and DQE from a detector-qc session, and fit the panel model."""
     from tomobench.studies import detector_qc
 
-    for out in filter(None, (plot, csv)):
-        check_output(out, session, save_panel)
+    _check_outputs(plot, csv, session, save_panel)
     with progress_bar() as progress:
         quality = detector_qc.measure_detector(session, flood=flood, edge=edge, progress=progress)
     measured, fit = quality.efficiency, quality.fit
@@ -186,7 +187,7 @@ def _open(
     series: str | None,
     pitch_mm: float | None,
     raw: str | None,
-    outputs: tuple[Path | None, ...],
+    outputs: tuple[Path | None, Path | None],
     *,
     volume: bool,
     phantom: str,
@@ -195,8 +196,7 @@ def _open(
     from tomobench.analysis.sources import load_images, load_series
     from tomobench.core.formats import RawLayout
 
-    for out in filter(None, outputs):
-        check_output(out, path)
+    _check_outputs(*outputs, path)
     layout = RawLayout.parse(raw) if raw else None
     found = load_series(
         path, series=series, pitch_mm=pitch_mm, raw=layout, first_axis="view" if volume else "realization"
@@ -206,6 +206,13 @@ def _open(
     if volume and images.angles_deg is not None:
         raise InputError(f"{path} holds projections, not a volume. Make one with tomobench reconstruct.")
     return images
+
+
+def _check_outputs(plot: Path | None, csv: Path | None, *inputs: Path | None) -> None:
+    for out in filter(None, (plot, csv)):
+        check_output(out, *inputs)
+    if csv:
+        check_curve_output(csv)
 
 
 def _present(

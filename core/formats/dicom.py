@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pydicom
+from pydicom.encaps import parse_fragments
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_modality_lut
 from pydicom.pixels.utils import get_expected_length, pixel_array, pixel_dtype
@@ -56,8 +57,14 @@ def _check_pixel_data(path: Path, header: pydicom.Dataset) -> None:
     syntax = header.file_meta.TransferSyntaxUID
     if not get_decoder(syntax).is_available or syntax.is_deflated:
         raise InputError(f"{path} is compressed as {syntax.name}, which is not readable here. Export it uncompressed.")
-    if not syntax.is_compressed:
-        element: Any = header.get_item(tag, keep_deferred=True)
+    element: Any = header.get_item(tag, keep_deferred=True)
+    if syntax.is_compressed:
+        with path.open("rb") as file:
+            file.seek(element.value_tell)
+            fragments = parse_fragments(file)[0] - 1  # the first item is a table of offsets
+        if fragments < int(header.get("NumberOfFrames") or 1):
+            raise damaged(path, f"it has data for only {fragments} frame(s)")
+    else:
         present, needed = min(element.length, path.stat().st_size - element.value_tell), get_expected_length(header)
         if present not in (needed, needed + 1):
             raise damaged(path, f"its pixels need {needed:,} bytes, and it has {present:,}")

@@ -63,8 +63,8 @@ def _refuse_mixed_kinds(source: Path, paths: Sequence[Path]) -> None:
     if len(examples) > 1:
         names = " and ".join(path.name for path in examples.values())
         raise InputError(
-            f"{source} seems to mix projections, darks and flats ({names}). Pick one kind with a pattern such as "
-            '"scan/proj_*.tif", or let tomobench import sort them.'
+            f"{source} seems to mix projections, darks and flats ({names}). To correct the projections, make a session "
+            'with tomobench import. To use one kind as it is, give a pattern such as "scan/proj_*.tif".'
         )
 
 

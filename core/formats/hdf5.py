@@ -1,15 +1,16 @@
 """Plain HDF5 datasets, and the NXtomo files of other programs."""
 
 import math
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from tomobench.core.arrays import Floats, Pixels
+from tomobench.core.arrays import Floats, Mask, Pixels
 from tomobench.core.errors import InputError
-from tomobench.core.formats.stack import LazyPixels, Stack, damaged, lazy, square_pitch_mm
+from tomobench.core.formats.stack import LazyPixels, Stack, check_shape, damaged, lazy, square_pitch_mm
 from tomobench.core.formats.variables import choose_variable
 
 _PROJECTION, _FLAT, _DARK, _INVALID = range(4)
@@ -54,8 +55,11 @@ def numeric_datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
     return found
 
 
-def dataset_pixels(path: Path, dataset: h5py.Dataset, *, may_have_gaps: bool = False) -> LazyPixels:
-    """HDF5 makes up zeros for pixels that were never written or whose file is missing, so those are refused."""
+def dataset_pixels(path: Path, dataset: h5py.Dataset, *, used: Mask | None = None) -> LazyPixels:
+    """HDF5 makes up zeros for pixels that were never written or whose file is missing, so those are refused.
+
+    Only the `used` frames need have been written.
+    """
 
     def read(number: int) -> Pixels:
         return np.asarray(dataset[np.unravel_index(number, dataset.shape[:-2])])
@@ -65,16 +69,20 @@ def dataset_pixels(path: Path, dataset: h5py.Dataset, *, may_have_gaps: bool = F
         for source in {source.file_name for source in dataset.virtual_sources()} - {"."}:
             if not (Path(dataset.file.filename).parent / source).exists():
                 raise InputError(f"{path} takes its pixels from {source}, which is missing. Copy that file too.")
-    elif not may_have_gaps and not _is_fully_written(dataset):
+    elif not _is_written(dataset, used):
         raise damaged(path, f"part of {dataset.name} was never written")
     return pixels
 
 
-def _is_fully_written(dataset: h5py.Dataset) -> bool:
+def _is_written(dataset: h5py.Dataset, used: Mask | None) -> bool:
     if dataset.chunks is None:
         return bool(dataset.external or dataset.id.get_storage_size())
-    chunks = math.prod(-(-length // chunk) for length, chunk in zip(dataset.shape, dataset.chunks, strict=True))
-    return bool(dataset.id.get_num_chunks() >= chunks)
+    layers, *others = (-(-length // chunk) for length, chunk in zip(dataset.shape, dataset.chunks, strict=True))
+    if used is None:
+        return bool(dataset.id.get_num_chunks() >= layers * math.prod(others))
+    written: Counter[int] = Counter()
+    dataset.id.chunk_iter(lambda chunk: written.update([chunk.chunk_offset[0] // dataset.chunks[0]]))
+    return all(written[layer] >= math.prod(others) for layer in np.flatnonzero(used) // dataset.chunks[0])
 
 
 def _is_nxtomo(node: Any) -> bool:
@@ -92,14 +100,14 @@ def _nxtomo(path: Path, entry: h5py.Group) -> Stack:
         raise damaged(
             path, f"frames {data.shape}, image keys {key_dataset.shape} and angles {angle_dataset.shape} differ"
         )
-    dataset_pixels(path, data, may_have_gaps=True)  # refuses an absurd count before the keys are read
+    check_shape(path, data.shape, data.dtype)  # refuses an absurd count before the keys are read
     keys = key_dataset[()]
     unknown = np.setdiff1d(keys, (_ALIGNMENT, _PROJECTION, _FLAT, _DARK, _INVALID))
     if unknown.size:
         raise damaged(path, f"{unknown[0]} is not an NXtomo image key")
     if _PROJECTION not in keys:
         raise InputError(f"{path} has no projections (image key 0). To use its other frames, write {path}:{data.name}")
-    frames = dataset_pixels(path, data, may_have_gaps=_INVALID in keys)
+    frames = dataset_pixels(path, data, used=keys != _INVALID if _INVALID in keys else None)
     sides_mm = (_length_mm(entry.get(f"instrument/detector/{axis}_pixel_size")) for axis in "xy")
     sad_mm, beyond_mm = (_length_mm(entry.get(f"instrument/{part}/distance")) for part in ("source", "detector"))
     return Stack(

@@ -56,7 +56,12 @@ def sorted_by_kind(sources: Sequence[Path]) -> dict[str, list[Path]]:
     for path in subfolders:
         if kind_by_name(path) != "projections" or not has_loose_projections:
             kinds[kind_by_name(path)].append(path)
-    is_mixed = kinds["projections"] and (kinds["darks"] or kinds["flats"])
+    if not kinds["projections"] and (floods := [path for path in kinds["flats"] if "flood" in path.name.lower()]):
+        # With nothing else to look at, floods were taken for their noise. They can be their own flats.
+        kinds["projections"] = floods
+        others = [path for path in kinds["flats"] if path not in floods]
+        kinds["flats"] = others or (floods if kinds["darks"] else [])
+    is_mixed = sum(map(bool, kinds.values())) > 1
     return kinds if is_mixed else {"projections": list(sources), "darks": [], "flats": []}
 
 

@@ -1,7 +1,7 @@
 """Reading a session, finished or not. Nothing here writes, locks or keeps a file open."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 from pathlib import Path
@@ -71,7 +71,7 @@ class Session:
 
     folder: Path
     header: Header
-    journal: list[Entry]
+    journal: list[Entry] = field(repr=False)
     journal_bytes: int
 
     def events(self, event: str) -> list[Entry]:

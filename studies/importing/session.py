@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from numpy.typing import ArrayLike
+from pydantic import Field, PositiveInt
 
 from tomobench.core.apparatus import Apparatus
 from tomobench.core.arrays import Floats, Integers, Pixels
 from tomobench.core.errors import InputError
 from tomobench.core.formats import RawLayout, Stack
-from tomobench.core.geometry import Geometry
+from tomobench.core.geometry import Distance, Geometry, Offset, Pitch
 from tomobench.core.progress import Progress, silent
 from tomobench.core.session import (
     FrameKind,
@@ -26,7 +27,7 @@ from tomobench.core.session import (
     open_session,
 )
 from tomobench.core.settings import Settings, validated
-from tomobench.core.tables import read_numbers
+from tomobench.core.tables import read_angles
 from tomobench.core.threads import thread_map
 from tomobench.studies.importing.files import gather_stacks
 from tomobench.studies.importing.sheet import Sheet, read_sheet
@@ -41,15 +42,17 @@ class Declared(Settings):
     """What the files do not say. A value here overrules both the files and a bench file."""
 
     series: str = Field(default="imported", pattern=r"^\w[\w-]{0,60}$")
-    pitch_mm: PositiveFloat | None = None
-    sad_mm: PositiveFloat | None = None
-    sdd_mm: PositiveFloat | None = None
-    row_offset_mm: float | None = None
-    column_offset_mm: float | None = None
-    kv: PositiveFloat | None = None
+    pitch_mm: Pitch | None = None
+    sad_mm: Distance | None = None
+    sdd_mm: Distance | None = None
+    row_offset_mm: Offset | None = None
+    column_offset_mm: Offset | None = None
+    kv: float | None = Field(default=None, ge=1, le=25_000)
     views: PositiveInt | None = None
     """The frames in each realization, where the angles do not tell."""
-    flat_kerma_ugy: PositiveFloat | None = None
+    flat_kerma_ugy: float | None = Field(default=None, ge=1e-6, le=10**9)
+    no_darks: bool = False
+    """The frames have no offset, so flats alone correct them."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ def import_session(
     table: str | Path | None = None,
     columns: Mapping[str, str] | None = None,
     where: Mapping[str, str] | None = None,
-    angles_deg: str | Path | None = None,
+    angles_deg: ArrayLike | str | Path | None = None,
     bench: str | Path | None = None,
     raw: RawLayout | None = None,
     progress: Progress = silent,
@@ -80,13 +83,15 @@ def import_session(
     """Copy projections, darks and flats into a new session. `facts` are the fields of `Declared`.
 
     Darks and flats that are named so among `files` are found by themselves. With neither, the pixels are taken as
-    ready for use. `table` is a spreadsheet of angles and doses, and `angles_deg` a file with one angle a line.
+    ready for use. `table` is a spreadsheet of angles and doses, and `angles_deg` a list or a file of angles.
     """
     declared = validated(Declared, {key: value for key, value in facts.items() if value is not None}, "import")
     if table is None and (columns or where):
         raise InputError("--column and --where apply to a spreadsheet. Give it with --table.")
     sheet = None if table is None else read_sheet(Path(table), columns or {}, where or {})
-    stack, dark_stacks, flat_stacks = gather_stacks(_paths(files), _paths(darks), _paths(flats), raw)
+    stack, dark_stacks, flat_stacks = gather_stacks(
+        _paths(files), _paths(darks), _paths(flats), raw, no_darks=declared.no_darks
+    )
     stack = _in_realizations(stack, declared.views)
     apparatus = None if bench is None else _apparatus(bench, stack, declared)
     projections = _projections(stack, sheet, angles_deg, selecting=bool(where))
@@ -133,7 +138,9 @@ def _apparatus(bench: str | Path, stack: Stack, declared: Declared) -> Apparatus
     return apparatus
 
 
-def _projections(stack: Stack, sheet: Sheet | None, angles_file: str | Path | None, *, selecting: bool) -> _Frames:
+def _projections(
+    stack: Stack, sheet: Sheet | None, angles: ArrayLike | str | Path | None, *, selecting: bool
+) -> _Frames:
     numbers = np.arange(len(stack.frames))
     fields = {} if stack.angles_deg is None else {"angle_deg": np.resize(stack.angles_deg, len(numbers))}
     if sheet and "file" in sheet.headings:
@@ -145,8 +152,9 @@ def _projections(stack: Stack, sheet: Sheet | None, angles_file: str | Path | No
         fields = {name: values[numbers] for name, values in fields.items()} | sheet.values(rows[numbers])
     elif sheet:
         fields |= sheet.values(_repeated(np.arange(len(sheet.table)), stack, sheet.table.path))
-    if angles_file is not None:
-        fields["angle_deg"] = _repeated(read_numbers(Path(angles_file), "angle_deg"), stack, angles_file)[numbers]
+    if angles is not None:
+        source = angles if isinstance(angles, str | Path) else "angles_deg"
+        fields["angle_deg"] = _repeated(read_angles(angles), stack, source)[numbers]
     return _Frames(FrameKind.PROJECTION, stack, numbers, fields)
 
 
@@ -165,6 +173,8 @@ def _flats(stack: Stack, sheet: Sheet | None, projections: _Frames, declared: De
     """Each projection is scaled to the flats' dose, so where the projections have doses the flats need one."""
     numbers, doses_ugy = np.arange(len(stack.frames)), projections.fields.get("air_kerma_ugy")
     if sheet is None or doses_ugy is None:
+        if declared.flat_kerma_ugy:
+            raise InputError("--flat-kerma-ugy needs the projections' doses too. Give them with --table.")
         return _Frames(FrameKind.FLAT, stack, numbers, {})
     has_own_files = "file" in sheet.headings and stack.files != projections.stack.files
     if not declared.flat_kerma_ugy and has_own_files and (rows := sheet.rows_of(stack)).min() >= 0:

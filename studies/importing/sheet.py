@@ -79,6 +79,9 @@ def read_sheet(path: Path, columns: Mapping[str, str], where: Mapping[str, str])
     for field, headings in choices.items():
         if present := [heading for heading in headings if heading in columns] or [h for h in headings if h in table]:
             chosen[field] = present[0]
+    for field in ("kv", "requested_mas"):  # a template's column that nobody filled in
+        if field in chosen and not any(table.cells[chosen[field]]):
+            del chosen[field]
     for word in _NO_UNIT:
         if word in table and "air_kerma_ugy" not in chosen:
             raise InputError(

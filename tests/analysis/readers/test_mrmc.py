@@ -83,7 +83,7 @@ def test_perfect_readers_get_no_interval(cli, tmp_path):
         ("y,1,A,1,7", "another truth on line 2"),
         ("y,3,A,2,7", "neither 0 nor 1"),
         ("x,3,A,1,7", "two or more"),
-        ("x.,3,A,1,7", r"Reader x\. rated only present"),
+        ("xx,3,A,1,7", "Reader xx rated only present"),
     ],
 )
 def test_inconsistent_ratings_are_refused(tmp_path, row, message):
