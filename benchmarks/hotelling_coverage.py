@@ -1,6 +1,7 @@
 """Accuracy of the Hotelling estimators, and how often their 95% intervals cover the truth. Each part takes minutes.
 
 python benchmarks/hotelling_coverage.py accuracy|gaussian|phantom [STUDIES]
+python benchmarks/hotelling_coverage.py patches FILE
 """
 
 import sys
@@ -12,9 +13,11 @@ from backgrounds import Gaussian, spheres, stirred
 from tomobench.analysis.channelized import channelized_observer
 from tomobench.analysis.channelized.channels import Channels, fixed_channels
 from tomobench.analysis.hotelling import hotelling_observer, snr_ratio
+from tomobench.analysis.hotelling.outputs import SlidingTemplates
 from tomobench.analysis.hotelling.sample import sample_covariance
 from tomobench.analysis.images import images_from_array
 from tomobench.analysis.statistics import auc_from_snr
+from tomobench.core.formats import read_stack
 
 
 def accuracy(studies=3):
@@ -100,5 +103,19 @@ def phantom(studies=200):
     show(tallies)
 
 
+def patches(path):
+    """Leave each real image out in turn: the predicted SNR over that of the same template on the one left out."""
+    images, signals, ratios = read_stack(path).pixels.astype(np.float32), spheres(1), []
+    for index, image in enumerate(images):
+        result = hotelling_observer(np.delete(images, index, axis=0), signals)
+        sliding = SlidingTemplates(result.templates, image.shape)
+        variance = sliding.mean_squares(images_from_array(image), image.mean(), range(1))[0] @ sliding.block_shares
+        ratios.append(result.snr * np.sqrt(variance) / np.sum(result.templates * signals, axis=(1, 2, 3)))
+    print("RMS ratio by signal", np.sqrt(np.mean(np.square(ratios), axis=0)).round(3))
+    print(f"Single images {np.min(ratios):.2f} to {np.max(ratios):.2f}")
+    print("Relative half-width from all", hotelling_observer(images, signals).precision.round(3))
+
+
 if __name__ == "__main__":
-    {"accuracy": accuracy, "gaussian": gaussian, "phantom": phantom}[sys.argv[1]](*map(int, sys.argv[2:]))
+    part = {"accuracy": accuracy, "gaussian": gaussian, "phantom": phantom, "patches": patches}[sys.argv[1]]
+    part(*(int(word) if word.isdigit() else word for word in sys.argv[2:]))

@@ -24,14 +24,14 @@ GRID = Grid((256, 256, 256), 1.04)
 STEP = {16: "AVX-512", 8: "AVX2", 0: "portable"}[NATIVE_LANES]
 
 
-def spheres(views, shape=(512, 512), geometry=GEOMETRY):
+def two_spheres(views, shape=(512, 512), geometry=GEOMETRY):
     angles_deg = np.arange(views) * 360 / views
     paths = [sphere_paths_mm([(0, 0, 0), (30, -20, 25)], [180, 30], geometry, shape, angle_deg=t) for t in angles_deg]
     return 0.02 * np.array(paths, np.float32), angles_deg
 
 
 def against_rtk(views, rtk_python, folder):
-    projections, angles_deg = spheres(views)
+    projections, angles_deg = two_spheres(views)
     stack, angles, ours, theirs = (folder / name for name in ("views.npy", "angles.txt", "ours.npy", "rtk.npy"))
     np.save(stack, projections)
     np.savetxt(angles, angles_deg)
@@ -71,7 +71,7 @@ def other_shapes():
         *((f"{depth} axial", (512, 512), GEOMETRY, Grid((depth, 512, 512), 0.52)) for depth in (32, 8, 3, 1)),
     ]
     for name, shape, geometry, grid in cases:
-        projections, angles_deg = spheres(89, shape, geometry)
+        projections, angles_deg = two_spheres(89, shape, geometry)
         scan = load_scan(projections, angles_deg=angles_deg, **geometry.model_dump())
         seconds = best_time_s(lambda scan=scan, grid=grid: fdk(scan, [grid]), repeats=2)
         yield name, shape, grid.shape, f"{seconds:.3f}", rate(grid, 89, seconds)
