@@ -103,14 +103,17 @@ def trained_detectability(signals: Signals, templates: Floats, outputs: Floats, 
 def held_out_detectability(signals: Signals, templates: Floats, outputs: Floats, *, trained: int) -> Detectability:
     """SNR_t and the Wilcoxon AUC on unseen regions, less the mean of `trained` other realizations.
 
-    As in Park et al. 2010, the signal is added to every other region.
+    As in Park et al. 2010, the signal is added to every other region. Places take turns, since the noise of the mean
+    image is the same in every realization, and would otherwise favour one class.
     """
     count, regions, _ = outputs.shape
     responses = _responses(signals, templates)
     scores = (outputs * np.sqrt(trained / (trained + 1))).reshape(count * regions, -1).T
-    absent, present = scores[:, ::2], scores[:, 1::2] + responses[:, np.newaxis]
-    owners = np.arange(count * regions) // regions
-    areas = [clustered_auc(*pair, owners[::2], owners[1::2]) for pair in zip(absent, present, strict=True)]
+    owners, places = np.divmod(np.arange(count * regions), regions)
+    gets_signal = (owners + places) % 2 == 1
+    absent, present = scores[:, ~gets_signal], scores[:, gets_signal] + responses[:, np.newaxis]
+    by_class = owners[~gets_signal], owners[gets_signal]
+    areas = [clustered_auc(*pair, *by_class) for pair in zip(absent, present, strict=True)]
     auc = Estimate(np.array([area.value for area in areas]), np.array([area.ci for area in areas]))
     fixed = trained_detectability(signals, templates, outputs, unknowns=1)
     held_out = HeldOutScores(absent, present, auc)
