@@ -9,6 +9,7 @@ from tomobench.acquisition.roles import Stage, StageSettings
 _STEADY_S = 0.05
 _SETTLE_TIMEOUT_S = 5.0
 _SLOWEST_HOMING_DEG_S = 2.0
+_LONGEST_MOVE_DEG = 3600.0
 
 
 class MotorSettings(LinkSettings, StageSettings):
@@ -31,7 +32,13 @@ class MotorStage(LinkedDevice[_Settings], Stage[_Settings]):
         """Why the controller gave up, if it says so."""
 
     def rotate_to(self, angle_deg: float) -> None:
-        travel_s = abs(angle_deg - self.angle_deg()) / self.settings.speed_deg_s
+        from_deg = self.angle_deg()
+        if abs(angle_deg - from_deg) > _LONGEST_MOVE_DEG:
+            raise self.error(
+                f"it reads {from_deg:g} degrees, over ten turns from {angle_deg:g}, and was not moved. "
+                "Check its units in the bench file, home it, and resume."
+            )
+        travel_s = abs(angle_deg - from_deg) / self.settings.speed_deg_s
         self.start_move(angle_deg)
         self.clock.sleep(travel_s + _STEADY_S)
         self._settle_at(angle_deg, travel_s / 2 + _SETTLE_TIMEOUT_S)

@@ -107,6 +107,7 @@ def test_simulators_take_any_command_and_still_answer(pair, role, model):
         ("generator", "spellman-xrv", "14,", "14,0,"),
         ("generator", "spellman-pmx", "51,", "51,1000,0,255,1,"),
         ("stage", "esp301", "TB?", "9" * 5000 + ", 451, TEXT"),
+        ("stage", "smc100", "1TP", "1TP1e99"),
         ("probe", "keithley-6514", "SYST:ERR?", "9" * 5000 + ',"Text"'),
     ],
     ids=lambda value: value[:16],
