@@ -80,6 +80,12 @@ class _Adapter(SerialBase):
     def dsr(self) -> bool:
         return self._lines.sense()[1]
 
+    def read(self, size: int = 1, /) -> bytes:
+        return b""
+
+    def write(self, data: Any, /) -> int:
+        return len(data)
+
     def _drive_lines(self) -> None:
         self._lines.set(self.rts, self.dtr)
 
