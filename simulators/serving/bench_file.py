@@ -16,6 +16,7 @@ _HEADING = b"# Written by tomobench simulate, and removed when it ends. Every de
 @contextmanager
 def bench_file(path: Path) -> Iterator[Callable[[Table], None]]:
     """Claim `path`, and give the function that fills it. Only a file that a killed server left is replaced."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as removal, path.open("a+b", buffering=0) as file:
         file.seek(0)
         if file.read(len(_HEADING)) not in (b"", _HEADING):

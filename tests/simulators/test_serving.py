@@ -106,6 +106,15 @@ def test_a_line_that_cannot_be_obeyed_changes_nothing(served, line):
     assert served.do("status") == before
 
 
+def test_the_bench_file_lasts_as_long_as_its_one_server(tmp_path):
+    out = tmp_path / "new folder" / "served.toml"
+    with serve(load_bench("sim-park2010", PEERS), out=out) as served:
+        with pytest.raises(InputError, match="Another simulate"), serve(served.bench, out=out):
+            pass
+        assert load_bench(out).devices == served.bench.devices
+    assert not out.exists()
+
+
 def test_a_users_own_file_is_never_replaced(cli, tmp_path):
     (tmp_path / "bench.toml").write_text("name = 'mine'")
     outcome = cli("simulate", "--bench", "sim-park2010", "--out", tmp_path / "bench.toml")
