@@ -1,5 +1,6 @@
 """What a reader returns, and the limits that all readers share."""
 
+import errno
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -140,6 +141,10 @@ def refusing_damage(path: Path) -> Iterator[None]:
         if isinstance(error, PermissionError | FileNotFoundError):
             raise InputError(
                 f"{path} cannot be read ({error.strerror}). Check that it is there and open to you."
+            ) from None
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+            raise InputError(
+                f"{path} needs more memory than there is. Split it or, if it should be small, copy it again."
             ) from None
         raise damaged(path, str(error)[:200] or type(error).__name__) from None
 

@@ -1,10 +1,10 @@
 """What a session says about itself. It is the journal's first entry, and every series file has a copy."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib.metadata import version
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -64,15 +64,40 @@ class Header:
             series = tuple(SeriesLayout(**{**one, "angles_deg": tuple(one["angles_deg"])}) for one in table["series"])
             tuples: dict[str, Any] = {key: tuple(table[key]) for key in ("frame_shape", "declared")}
             header = cls(**{**table, **tuples, "series": series})
-        except (KeyError, TypeError) as error:
-            raise InputError(f"{source}: the first line of its journal is damaged ({error}).") from None
+            header._check()
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError, SyntaxError) as error:
+            raise InputError(
+                f"{source}: the first line of its journal is damaged ({error}). Restore it from a copy."
+            ) from None
         if any(separator in layout.name for layout in series for separator in "/\\:"):
             raise InputError(f"{source}: a series name in its journal points outside the session.")
         return header
 
+    def _check(self) -> None:
+        """By hand, since `info` should not wait for pydantic to load."""
+        names, tables = [one.name for one in self.series], (self.geometry, self.protocol, self.bench)
+        numbers = [self.pitch_mm, *(value for one in self.series for value in (one.kv, one.air_kerma_ugy))]
+        texts = [self.title, self.created, self.software, *self.declared, *names]
+        counts = [self.seed, *(value for one in self.series for value in (one.realizations, one.slots))]
+        sound = {
+            "frame_shape": len(self.frame_shape) == 2 and all(type(n) is int and n > 0 for n in self.frame_shape),
+            "dtype": np.dtype(self.dtype).kind in "fiu",
+            "a series": names and all(one.host in (None, *names) and one.angles_deg for one in self.series),
+            "an angle": all(math.isfinite(angle) for one in self.series for angle in one.angles_deg),
+            "a pitch, kV or dose": all(value is None or 0 < value < math.inf for value in numbers),
+            "a name": all(isinstance(text, str) for text in texts + [one.phantom or "" for one in self.series]),
+            "a count": all(type(count) is int and count >= 0 for count in counts),
+            "a table": all(table is None or isinstance(table, dict) for table in tables),
+            "a flag": type(self.line_integrals) is type(self.simulated) is bool,
+        }
+        for what in (what for what, is_sound in sound.items() if not is_sound):
+            raise ValueError(f"{what} makes no sense")
+
     @property
     def frame_bytes(self) -> int:
-        return prod(self.frame_shape) * np.dtype(self.dtype).itemsize
+        return math.prod(self.frame_shape) * np.dtype(self.dtype).itemsize
 
     @property
     def disk_bytes(self) -> int:

@@ -24,11 +24,13 @@ def read_journal(folder: Path, known: list[Entry], known_bytes: int) -> tuple[li
             entry = json.loads(line)
             entry["event"]
         except (ValueError, KeyError, TypeError, RecursionError):
-            raise InputError(
-                f"{folder / JOURNAL}: line {len(entries) + 1} is damaged. Restore it from a copy."
-            ) from None
+            raise damaged_line(folder, len(entries) + 1) from None
         entries.append(entry)
     return entries, known_bytes + sum(map(len, lines)) + len(lines)
+
+
+def damaged_line(folder: Path, line: int) -> InputError:
+    return InputError(f"{folder / JOURNAL}: line {line} is damaged. Restore it from a copy.")
 
 
 class Journal:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tomobench.core.arrays import Integers, Pixels
 from tomobench.core.errors import InputError
+from tomobench.core.session.events import checked_entry
 from tomobench.core.session.header import Header, SeriesLayout
 from tomobench.core.session.journal import JOURNAL, Entry, read_journal
 from tomobench.core.session.nxtomo import PIXELS, Contents, opened, read_contents, series_path
@@ -39,9 +40,13 @@ class Series:
     def projections(self) -> Integers:
         """The slots `[realization, view]` of every realization that has all its views."""
         slots = self.slots(FrameKind.PROJECTION)
+        views, kermas_ugy = self.rows["view"][slots], self.rows["air_kerma_ugy"][slots]
+        for slot in slots[(views < 0) | (views >= len(self.layout.angles_deg)) | np.isinf(kermas_ugy)][:1]:
+            path = self._pixel_path.with_stem(self.layout.name)
+            raise InputError(f"{path}: frame {slot} has an impossible view or dose. Restore the file from a copy.")
         realizations, numbers = np.unique(self.rows["realization"][slots], return_inverse=True)
         table = np.full((len(realizations), len(self.layout.angles_deg)), -1)
-        table[numbers, self.rows["view"][slots]] = slots
+        table[numbers, views] = slots
         complete: Integers = table[(table >= 0).all(axis=1)]
         return complete
 
@@ -136,4 +141,6 @@ def open_session(folder: str | Path, earlier: Session | None = None) -> Session:
     journal, length = read_journal(folder, *((earlier.journal, earlier.journal_bytes) if earlier else ([], 0)))
     if not journal:
         raise InputError(f"The run in {folder} ended before it began, and exposed nothing. Run it again.")
+    known = len(earlier.journal) if earlier else 0
+    journal[known:] = [checked_entry(folder, line, entry) for line, entry in enumerate(journal[known:], known + 1)]
     return Session(folder, Header.from_table(journal[0].get("header", {}), str(folder)), journal, length)

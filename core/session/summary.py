@@ -45,7 +45,7 @@ def spent_kerma_ugy(session: Session) -> list[float]:
     for entry in session.journal:
         if entry["event"] == "exposing":
             spent.append(entry["expected_ugy"])
-        elif entry["event"] == "exposed" and entry["air_kerma_ugy"] is not None:
+        elif entry["event"] == "exposed" and spent and entry["air_kerma_ugy"] is not None:
             spent[-1] = entry["air_kerma_ugy"]
     return spent
 

@@ -108,3 +108,13 @@ def test_written_text_cannot_become_a_formula(tmp_path):
     path = write_table(tmp_path / "out.csv", ["name", "x"], [["=1+1", -2.5], [" @SUM(A1)", "-3"], ['é,"', 0]])
     with path.open(encoding="utf-8-sig", newline="") as file:
         assert list(csv.reader(file))[1:] == [["'=1+1", "-2.5"], ["' @SUM(A1)", "-3"], ['é,"', "0"]]
+
+
+@pytest.mark.parametrize("first", ["#DIV/0!", "#N/A", "(20.5)", "about -20.5", "\uff0d\uff12\uff10"])
+def test_a_spoiled_first_number_is_not_taken_for_a_title(saved, first):
+    with pytest.raises(InputError, match="line 2"):
+        read_numbers(saved(f"angle_deg\n{first}\n0\n20.5\n"), "angle_deg")
+
+
+def test_a_final_full_stop_makes_no_new_label(saved):
+    assert read_table(saved("reader\nAnn\nAnn.\nAnn\n"), ["reader"]).texts("reader") == ["Ann"] * 3

@@ -3,6 +3,7 @@ import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tomobench.analysis.quality import noise_power_spectrum
 from tomobench.analysis.sources import load_images
 from tomobench.core.errors import InputError
 from tomobench.core.session import FrameKind
@@ -130,3 +131,30 @@ def test_patterns_that_a_shell_expanded_lose_no_dark_and_add_no_projection(scan,
     for mixed in ([*files, scan / "open2.tif"], scan):
         with pytest.raises(InputError, match=r"open\d\.tif is among the projections"):
             import_session(mixed, tmp_path / "t", **given)
+
+
+@pytest.mark.parametrize("with_flat", [True, False])
+def test_floods_give_the_normalised_noise(tmp_path, with_flat):
+    (tmp_path / "old").mkdir()
+    rng, gain = np.random.default_rng(0), np.linspace(0.8, 1.2, 64)
+    for name in ["dark", *(f"flood{number}" for number in range(8)), *["flat"] * with_flat]:
+        np.save(tmp_path / "old" / name, 500 + gain * rng.poisson(2500 * (name != "dark"), (64, 64)))
+    spectrum = noise_power_spectrum(import_session(tmp_path / "old", tmp_path / "s", pitch_mm=0.2))
+    assert spectrum.variance == pytest.approx(1 / 2500, rel=0.03)
+
+
+def test_frames_without_an_offset_need_no_darks(tmp_path):
+    np.save(tmp_path / "a.npy", 900 * np.exp(-TRUTH[0]))
+    np.save(tmp_path / "b.npy", np.full((12, 16), 900))
+    options = {"flats": tmp_path / "b.npy", "no_darks": True, "angles_deg": [-10, 0, 10]}
+    session = import_session(tmp_path / "a.npy", tmp_path / "s", **options)
+    assert_allclose(load_images(session).realization(0), TRUTH[0], atol=1e-5)
+
+
+def test_a_column_of_kv_left_empty_is_passed_over(scan, tmp_path):
+    (scan / "log.csv").write_text("angle_deg,kv\n" + "-10,\n0,\n10,\n" * 2)
+    assert load_images(import_session(scan, tmp_path / "s", table=scan / "log.csv")).kv is None
+
+
+def test_a_list_of_files_is_a_stack(scan):
+    assert load_images([str(path) for path in scan.glob("p*.tif")]).shape == (6, 1, 12, 16)
