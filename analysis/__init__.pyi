@@ -4,7 +4,7 @@ from .fourier import Display, fourier_observers, volume_observers
 from .hotelling import hotelling_observer, snr_ratio, sphere_signals
 from .images import Images
 from .quality import edge_mtf, noise_power_spectrum, volume_noise_power_spectrum
-from .reconstruction import reconstruct
+from .reconstruction import load_scan, reconstruct
 from .sources import load_images, load_series
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "fourier_observers",
     "hotelling_observer",
     "load_images",
+    "load_scan",
     "load_series",
     "noise_power_spectrum",
     "predict",

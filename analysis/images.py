@@ -69,16 +69,9 @@ def images_from_array(
     return Images(name, (realizations, views, rows, columns), read)
 
 
-def refuse_counts(images: Images, otherwise: str = "") -> None:
-    """For results that only line integrals give. Even a truncated object's are far below a panel's counts."""
-    if images.from_counts:
-        return
-    level = np.median(images.read(0, 0)[:, [0, -1]])
-    if level > _LEAST_OPEN_BEAM_COUNTS:
-        raise InputError(
-            f"{images.name} has values near {level:.0f} at its sides, so it holds counts, not line integrals. "
-            f"Bring it in with tomobench import, with --darks and --flats{otherwise}."
-        )
+def holds_counts(images: Images) -> bool:
+    """Judged at the images' sides, where even a truncated object's line integrals are far below a panel's counts."""
+    return not images.from_counts and bool(np.median(images.read(0, 0)[:, [0, -1]]) > _LEAST_OPEN_BEAM_COUNTS)
 
 
 def checked_finite(image: Pixels, name: str, realization: int, view: int) -> Floats:
@@ -86,7 +79,7 @@ def checked_finite(image: Pixels, name: str, realization: int, view: int) -> Flo
     if image.dtype.kind == "f" and not -_LARGEST_VALUE < float(image.min()) <= float(image.max()) < _LARGEST_VALUE:
         row, column = np.argwhere(~(np.abs(image, dtype=float) < _LARGEST_VALUE))[0]
         raise InputError(
-            f"{name}: realization {realization}, view {view} has NaN or infinite pixels, the first at row {row}, "
-            f"column {column} ({image[row, column]:.3g}). Fill them in or crop them away."
+            f"{name}: realization {realization}, view {view} has NaN, infinite or huge pixels, the first at row "
+            f"{row}, column {column} ({image[row, column]:.3g}). Fill them in, crop them away or rescale."
         )
     return np.asarray(image, dtype=np.float32)

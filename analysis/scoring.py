@@ -23,7 +23,7 @@ from tomobench.core.errors import InputError
 MIN_REALIZATIONS = 3
 _CHANCE = 1e-3
 _MEMORY_SIGMAS, _MAX_MEMORY = 5.0, 0.1
-_PRECISE_RANGE = (1e-15, 1e15)
+_LEAST_CHANGE = 1e-15  # squares of less underflow in single precision
 
 
 def check_background(images: Images) -> None:
@@ -39,7 +39,7 @@ def check_background(images: Images) -> None:
             f"{images.name}: realizations 0 and 1 are the same, so there is no noise to measure. Each must be a new "
             "exposure; remove the copies."
         )
-    if not _PRECISE_RANGE[0] < change < _PRECISE_RANGE[1]:
+    if change < _LEAST_CHANGE:
         raise InputError(
             f"{images.name}: pixels that vary by {change:.0e} are out of range. Rescale images and signal."
         )

@@ -3,14 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from scipy import fft
 
-from tomobench.analysis.images import Images
+from tomobench.analysis.images import Images, holds_counts
 from tomobench.core import physics
 from tomobench.core.arrays import Floats, Pixels
 from tomobench.core.errors import InputError
+from tomobench.core.formats import read_stack
 from tomobench.core.geometry import Geometry
 
 DIAMETERS_MM = (1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0)
@@ -42,6 +45,9 @@ class Signals:
     def unknowns(self) -> int:
         """The values in one region, over all views."""
         return int(self.pixels[0].size)
+
+
+SignalSource: TypeAlias = Signals | Pixels | str | Path | None
 
 
 def sphere_signals(
@@ -84,6 +90,11 @@ def sphere_signals(
         for signal, diameter_mm in enumerate(diameters_mm):
             paths_mm = _shadow(position_mm, diameter_mm, local, float(angles_deg[view]), region, transfer)
             pixels[signal, view] = paths_mm * amplitude / diameter_mm
+    if not pixels.any(axis=(1, 2, 3)).all():
+        raise InputError(
+            f"A sphere of {min(diameters_mm):g} mm falls between pixels of {geometry.pitch_mm:g} mm. Check the pitch, "
+            "or choose --diameters-mm."
+        )
     notes = [
         f"Signals are spheres with a peak of {amplitude:g}, in regions of {region} x {region} pixels, "
         + ("left sharp" if transfer is None else "blurred by the MTF of the bench file's panel")
@@ -91,17 +102,24 @@ def sphere_signals(
     ]
     if shadow_pixels > region:
         notes.append(f"The region cuts off the rim of the {max(diameters_mm):g} mm sphere, which lowers its SNR.")
+    if amplitude == AMPLITUDE and holds_counts(images):
+        notes.append(
+            f"The images seem to hold counts, so that peak is {amplitude:g} of a count. Give --amplitude in their own "
+            "units, or make line integrals with tomobench import."
+        )
     labels = tuple(f"{diameter_mm:g} mm" for diameter_mm in diameters_mm)
     return Signals(pixels, labels, tuple(map(float, diameters_mm)), offsets, tuple(notes))
 
 
-def signals_for(images: Images, signal: Signals | Pixels | None = None) -> Signals:
-    """Checked signals for these images: the default spheres, or an array `[(signal, view,) (view,) row, column]`.
+def signals_for(images: Images, signal: SignalSource = None) -> Signals:
+    """Checked signals: the default spheres, or a file or array `[(signal, view,) (view,) row, column]`.
 
     One view's signal serves for every view.
     """
     if signal is None:
         return sphere_signals(images)
+    if isinstance(signal, str | Path):
+        signal = np.asarray(read_stack(signal).pixels)
     signals = signal if isinstance(signal, Signals) else _from_array(np.asarray(signal))
     count, views, rows, columns = signals.pixels.shape
     if views not in (1, images.shape[1]) or rows > images.shape[2] or columns > images.shape[3]:

@@ -17,7 +17,7 @@ KERMA_AT_1M_UGY = 328  # 33 mR at the phantom
 
 def spheres(views, region=37, diameters_mm=range(1, 8)):
     """The paper's sharp signals, `[signal, view, row, column]`."""
-    blank = Images("blank", (1, views, region, region), None, geometry=BENCH.frame_geometry)
+    blank = Images("blank", (1, views, region, region), None, geometry=BENCH.frame_geometry, from_counts=True)
     return sphere_signals(blank, diameters_mm=list(diameters_mm), region=region).pixels
 
 

@@ -96,7 +96,7 @@ def importing():
 def observing(command, function, sizes, options="", peer=None):
     for stirs, views in sizes:
         images, signals = backgrounds(stirs, views)
-        call = partial(function, images, np.load(signals))
+        call = partial(function, images, signals)
         feasible = peer and 100 * (stirs - 1) > 1369 * views
         rival = peers.here("np.cov + solve", peer, images, signals) if feasible else None
         yield Case(f"{stirs} x {views} x 370²", f"{command} {images} --signal {signals} {options}", call, rival)

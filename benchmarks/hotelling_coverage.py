@@ -9,12 +9,12 @@ from collections import defaultdict
 
 import numpy as np
 from backgrounds import Gaussian, spheres, stirred
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tomobench.analysis.channelized import channelized_observer
 from tomobench.analysis.channelized.channels import Channels, fixed_channels
 from tomobench.analysis.hotelling import hotelling_observer, snr_ratio
 from tomobench.analysis.hotelling.outputs import SlidingTemplates
-from tomobench.analysis.hotelling.sample import sample_covariance
 from tomobench.analysis.images import images_from_array
 from tomobench.analysis.statistics import auc_from_snr
 from tomobench.core.formats import read_stack
@@ -39,10 +39,10 @@ class Tally:
     def __init__(self, signals):
         self.signals, self.hits = signals, defaultdict(list)
 
-    def set_truth(self, covariance, unbiasing=1.0):
+    def set_truth(self, covariance):
         flat, pixels = self.signals.reshape(len(self.signals), -1), self.signals[0, 0].size
         middle = slice(pixels, 2 * pixels)
-        self.covariance, self.snr = covariance, unbiasing * best_snr(covariance, flat)
+        self.covariance, self.snr = covariance, best_snr(covariance, flat)
         self.ratio = self.snr / best_snr(covariance[middle, middle], flat[:, middle])
         self.channelized = []
         for signal in self.signals:
@@ -87,6 +87,17 @@ def gaussian(studies=1000):
     show([tally])
 
 
+def plain_covariance(images, side):
+    """Of regions that overlap: side by side, 2,000 stirs would give a truth no more precise than the default's 50."""
+    mean, total, count = images.mean(axis=0, dtype=float), 0, 0
+    for views in images:
+        regions = sliding_window_view(views - mean, (len(views), side, side))[0, ::3, ::3].reshape(
+            -1, len(views) * side**2
+        )
+        total, count = total + regions.T @ regions, count + len(regions)
+    return total / count * len(images) / (len(images) - 1)
+
+
 def phantom(studies=200):
     """Each scan is cut into four bands, each a study of its own, with its own truth from 2,000 other stirs."""
     tallies = [Tally(spheres(3, 15, (1, 2))) for _ in range(4)]
@@ -95,8 +106,7 @@ def phantom(studies=200):
         return np.split(stirred(seeds, (-20, 0, 20), 4 * 90, 150), 4, axis=2)
 
     for tally, images in zip(tallies, bands(range(10**6, 10**6 + 2000)), strict=True):
-        reference = sample_covariance(images_from_array(images), (15, 15))
-        tally.set_truth(reference.matrix, np.sqrt(1 - len(reference.matrix) / reference.dof))
+        tally.set_truth(plain_covariance(images, 15))
     for first in range(0, studies // 4 * 50, 50):
         for tally, images in zip(tallies, bands(range(first, first + 50)), strict=True):
             tally.add(images)

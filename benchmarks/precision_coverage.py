@@ -70,7 +70,16 @@ def main(repetitions=200, pool_size=2500):
     bench, rng = load_bench("sim-park2010", {"panel.binning": 2}), np.random.default_rng(0)
     pool = simulated_pool(bench, pool_size, rng)
     geometry = bench.frame_geometry
-    described = Images("mammography", (MOST_STIRS, 1, SIDE, SIDE), None, geometry.pitch_mm, None, geometry, bench, KV)
+    described = Images(
+        "mammography",
+        (MOST_STIRS, 1, SIDE, SIDE),
+        lambda stir, view: pool[stir],
+        geometry.pitch_mm,
+        None,
+        geometry,
+        bench,
+        KV,
+    )
     signals = sphere_signals(described, diameters_mm=DIAMETERS_MM, region=REGION)
     truth = true_snr(pool, signals.pixels[0, 0])
     print(f"True SNR {truth:.4f}, from {pool_size} stirs; {repetitions} repetitions.", flush=True)

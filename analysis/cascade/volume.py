@@ -86,4 +86,4 @@ def region_nps(chain: Chain, grid: Grid, scan: Scan, side: int) -> Floats:
     y, x = np.rint(np.multiply.outer([np.sin(scan.angles), np.cos(scan.angles)], fr / step)).astype(int)
     for sign in (1, -1):
         np.add.at(power, (sign * y % side, sign * x % side, np.arange(len(fr))), scan.weights[:, np.newaxis] ** 2)
-    return np.moveaxis(power @ table / (step * _BINS_PER_CELL), -1, 0)
+    return np.asarray(np.moveaxis(power @ table, -1, 0) / (step * _BINS_PER_CELL))

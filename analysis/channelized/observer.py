@@ -23,9 +23,9 @@ from tomobench.analysis.scoring import (
     trained_detectability,
     training_count,
 )
-from tomobench.analysis.signals import Signals, following, regions_of, signals_for
+from tomobench.analysis.signals import Signals, SignalSource, following, regions_of, signals_for
 from tomobench.analysis.sources import load_images
-from tomobench.core.arrays import Floats, Pixels
+from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
 from tomobench.core.progress import Progress, silent
 from tomobench.core.threads import thread_map
@@ -76,7 +76,7 @@ class _Reader:
 
 def channelized_observer(
     source: ImageSource,
-    signal: Signals | Pixels | None = None,
+    signal: SignalSource = None,
     *,
     present: ImageSource | None = None,
     channels: Channels | None = None,

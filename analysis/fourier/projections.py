@@ -14,10 +14,10 @@ from tomobench.analysis.fourier.result import FourierDetectability, with_interva
 from tomobench.analysis.images import Images, ImageSource
 from tomobench.analysis.quality.sampling import checked_pitch
 from tomobench.analysis.scoring import check_background, refuse_repeats
-from tomobench.analysis.signals import Signals, following, signals_for
+from tomobench.analysis.signals import Signals, SignalSource, following, signals_for
 from tomobench.analysis.sources import load_images
 from tomobench.analysis.statistics import Estimate, left_out_variances
-from tomobench.core.arrays import Complexes, Floats, Integers, Pixels
+from tomobench.core.arrays import Complexes, Floats, Integers
 from tomobench.core.errors import InputError
 from tomobench.core.progress import Progress, silent
 from tomobench.core.threads import thread_map
@@ -36,7 +36,7 @@ class _Taper(Taper):
 
 def fourier_observers(
     source: ImageSource,
-    signal: Signals | Pixels | None = None,
+    signal: SignalSource = None,
     *,
     series: str | None = None,
     pitch_mm: float | None = None,

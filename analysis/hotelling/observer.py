@@ -9,9 +9,8 @@ from tomobench.analysis.hotelling.checks import AssumptionError
 from tomobench.analysis.hotelling.stationary import UnevenFieldError, is_small, stationary_estimate
 from tomobench.analysis.images import Images, ImageSource
 from tomobench.analysis.scoring import check_background, training_count
-from tomobench.analysis.signals import Signals, following, signals_for
+from tomobench.analysis.signals import Signals, SignalSource, following, signals_for
 from tomobench.analysis.sources import load_images
-from tomobench.core.arrays import Pixels
 from tomobench.core.errors import InputError
 from tomobench.core.progress import Progress, silent
 from tomobench.core.settings import choices_hint
@@ -24,7 +23,7 @@ _WORTH_A_SECOND_ROUTE = 0.03
 
 def hotelling_observer(
     source: ImageSource,
-    signal: Signals | Pixels | None = None,
+    signal: SignalSource = None,
     *,
     estimator: Estimator = "stationary",
     series: str | None = None,

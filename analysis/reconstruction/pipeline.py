@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tomobench.analysis.images import ImageSource
 from tomobench.analysis.reconstruction.alignment import AxisEstimate, estimate_axis
 from tomobench.analysis.reconstruction.backprojection import check_grid, fdk, load_kernels
 from tomobench.analysis.reconstruction.filtering import Filter
-from tomobench.analysis.reconstruction.scan import Grid, Scan
+from tomobench.analysis.reconstruction.scan import Grid, Scan, load_scan
 from tomobench.analysis.reconstruction.volume_files import write_volume
 from tomobench.core.arrays import Floats
 from tomobench.core.errors import InputError
@@ -22,7 +23,6 @@ SLAB_VOXELS = 2**27
 _MOST_VOXELS_IN_MEMORY = 2**31
 _TRUSTED_CORRELATION = 0.95
 _HARMLESS_OFFSET_PIXELS = 0.5
-_DARKEST_LINE_INTEGRAL = 30.0
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Reconstruction:
 
 
 def reconstruct(
-    scan: Scan,
+    scan: Scan | ImageSource,
     *,
     shape: tuple[int, int, int] | None = None,
     voxel_mm: float | None = None,
@@ -58,13 +58,15 @@ def reconstruct(
 ) -> Reconstruction:
     """FDK in 1/mm, or in HU if `water_per_mm` is given. `shape` is (z, y, x) and `centre_mm` is (x, y, z).
 
-    With `find_axis`, a full turn that clearly shows the axis over half a pixel from where the geometry puts it is
-    reconstructed about the axis that it shows. With `out`, the volume goes slab by slab to a .npy, .tif or .h5 file.
+    Images that do not carry their geometry go through `load_scan` first. With `find_axis`, a full turn that clearly
+    shows the axis over half a pixel from where the geometry puts it is reconstructed about the axis that it shows.
+    With `out`, the volume goes slab by slab to a .npy, .tif or .h5 file.
     """
     if water_per_mm is not None and not 0.001 <= water_per_mm <= 2:
         raise InputError(f"Water does not attenuate {water_per_mm} per mm. At 60 keV the value is 0.0206.")
+    scan = scan if isinstance(scan, Scan) else load_scan(scan)
     axis = estimate_axis(scan) if find_axis and scan.orbit.full_turn else None
-    notes = tuple(_doubts(scan, axis))
+    notes = tuple(_doubts(axis))
     axis = axis if axis and axis.correlation >= _TRUSTED_CORRELATION else None
     geometry = scan.geometry
     if axis and abs(axis.column_offset_mm - geometry.column_offset_mm) > _HARMLESS_OFFSET_PIXELS * geometry.pitch_mm:
@@ -84,9 +86,7 @@ def reconstruct(
     return Reconstruction(volume, units, grid, scan, axis, slabs.central_slices, slabs.seconds, notes)
 
 
-def _doubts(scan: Scan, axis: AxisEstimate | None) -> Iterator[str]:
-    if scan.read(0).mean() > _DARKEST_LINE_INTEGRAL:
-        yield "These look like counts, not line integrals. Bring them in with tomobench import, with darks and flats."
+def _doubts(axis: AxisEstimate | None) -> Iterator[str]:
     if axis and axis.reversed_correlation > max(_TRUSTED_CORRELATION, 0.001 + (2 + axis.correlation) / 3):
         yield "Opposed rays agree better if the stage turned the other way. Try the angles with their signs changed."
 

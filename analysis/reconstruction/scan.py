@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tomobench.analysis.images import ImageSource, refuse_counts
+from tomobench.analysis.images import ImageSource, holds_counts
 from tomobench.analysis.reconstruction.orbit import Orbit
 from tomobench.analysis.sources import load_images
 from tomobench.core.arrays import Floats, Integers
@@ -142,7 +142,10 @@ def load_scan(
         wanted = ", ".join("--" + name.replace("_", "-") for name in missing + ["angles_deg"] * (angles is None))
         raise InputError(f"{images.name} does not carry its geometry. Give {wanted}.")
     geometry = validated(Geometry, facts, "The geometry")
-    refuse_counts(images)
+    if holds_counts(images):
+        raise InputError(
+            f"{images.name} holds counts, not line integrals. Use tomobench import, with --darks and --flats."
+        )
 
     if views == 1 and rows == angles.size > 1:
         sinogram = images.read(realization, 0)

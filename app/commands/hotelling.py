@@ -145,15 +145,9 @@ def chosen_signals(
     sharp: bool = False,
 ) -> "Callable[[Images], Signals]":
     """What the options above ask for, in any series."""
-    import numpy as np
-
-    from tomobench.analysis.images import refuse_counts
     from tomobench.analysis.signals import AMPLITUDE, DIAMETERS_MM, signals_for, sphere_signals
-    from tomobench.core.formats import read_stack
 
     def spheres(images: "Images") -> "Signals":
-        if amplitude is None:
-            refuse_counts(images, "; or give --amplitude in counts")
         return sphere_signals(
             images,
             diameters_mm=_numbers("--diameters-mm", diameters_mm) or DIAMETERS_MM,
@@ -167,8 +161,7 @@ def chosen_signals(
         return spheres
     if sharp or any(option is not None for option in (diameters_mm, amplitude, region, position_mm)):
         raise InputError("--signal is used as it is, and sets the region. Leave out the options for spheres.")
-    pixels = read_stack(signal).pixels
-    return lambda images: signals_for(images, np.asarray(pixels))
+    return lambda images: signals_for(images, signal)
 
 
 def _check_holdout(estimator: str, test_realizations: int | None) -> None:

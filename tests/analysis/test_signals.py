@@ -6,6 +6,7 @@ import pytest
 from tomobench.acquisition.bench import load_bench
 from tomobench.analysis.images import images_from_array
 from tomobench.analysis.signals import following, sphere_signals
+from tomobench.analysis.sources import load_images
 from tomobench.core import physics
 from tomobench.core.errors import InputError
 
@@ -55,3 +56,10 @@ def test_regions_follow_a_sphere_off_the_axis():
 def test_impossible_spheres_are_refused(options):
     with pytest.raises(InputError):
         sphere_signals(on_bench(np.zeros((1, 3, 60, 60))), **options)
+
+
+def test_images_in_counts_are_scored_as_they_are_with_a_note():
+    noise = np.random.default_rng(0).normal(size=(3, 60, 60))
+    plain, counts = (sphere_signals(load_images(noise + level, pitch_mm=0.2)) for level in (0, 9000))
+    assert (counts.pixels == plain.pixels).all()
+    assert [any("hold counts" in note for note in one.notes) for one in (plain, counts)] == [False, True]

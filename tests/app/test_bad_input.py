@@ -99,7 +99,7 @@ def test_a_newer_session_is_refused(refusal, command):
         (f"import scan --out {SESSION}", "nothing is ever overwritten"),
         ("import scan --out noise.npy/new", "Check the path"),
         (f"reconstruct scan/p* --angles-deg angles.txt {GEOMETRY} --out v.npy", "counts, not line integrals"),
-        ("hotelling scan/p* --pitch-mm 1", "counts, not line integrals"),
+        ("hotelling scan/p* --pitch-mm 1", "falls between pixels"),
         ("hotelling noise.npy --signal scan/p*", "does not fit"),
         ("hotelling noise.npy --signal signal.npy --test-realizations 2", "--estimator holdout"),
         ("hotelling noise.npy --pitch-mm 1 --position-mm nan,0,0", "--position-mm"),

@@ -100,7 +100,8 @@ def test_images_that_differ_in_strength_get_a_wide_interval(discs):
         (noise(80, 40, 40).cumsum(axis=0), "resembles the one before"),
         (noise(2, 40, 40), "at least 3"),
         (noise(12, 4, 4), "does not fit"),
-        (noise(12, 40, 40) * 1e20, "Rescale"),
+        (noise(12, 40, 40) * 1e20, "rescale"),
+        (noise(12, 40, 40) * 1e-20, "Rescale"),
         (np.where(noise(12, 40, 40) > 3, np.nan, 1.0), "NaN"),
     ],
 )
