@@ -8,7 +8,7 @@ from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator
 
 from tomobench.acquisition.catalogue import ROLES, driver_class, driver_names
 from tomobench.acquisition.limits import Limits
-from tomobench.acquisition.roles import DeviceSettings, GeneratorSettings, StageSettings
+from tomobench.acquisition.roles import DetectorSettings, DeviceSettings, GeneratorSettings, StageSettings
 from tomobench.core.apparatus import Apparatus
 from tomobench.core.documents import Overrides, Table, beside, locate, overridden, read_document
 from tomobench.core.phantom import BUNDLED_PHANTOMS
@@ -22,7 +22,7 @@ class Bench(Apparatus):
     name: str = "bench"
     limits: Limits
     generator: SerializeAsAny[GeneratorSettings]
-    detector: SerializeAsAny[DeviceSettings]
+    detector: SerializeAsAny[DetectorSettings]
     probe: SerializeAsAny[DeviceSettings]
     stage: SerializeAsAny[StageSettings] = Field(default=_BY_HAND, validate_default=True)
     stirrer: SerializeAsAny[DeviceSettings] = Field(default=_BY_HAND, validate_default=True)

@@ -42,5 +42,6 @@ def driver_names(role: str) -> list[str]:
 def driver_class(role: str, name: str) -> type[Device[Any]]:
     found = load_plugin(_GROUP, _BUILT_IN, f"{role}.{name}")
     if found is None:
-        raise ValueError(f"there is no {role} driver called {name!r}. {choices_hint(name, driver_names(role))}")
+        hint = choices_hint(name, driver_names(role))
+        raise ValueError(f"no {role} driver called {name!r} is installed. {hint}")
     return cast(type[Device[Any]], found)

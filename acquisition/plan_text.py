@@ -1,7 +1,7 @@
 """A plan in words, as the operator sees it before a run."""
 
 from tomobench.acquisition.planning import Plan
-from tomobench.core.units import dose_text, duration_text
+from tomobench.core.units import counted, dose_text, duration_text
 from tomobench.protocols.steps import Ask, Calibrate, Expose, Flush, Place, Rotate, Step, Stir, Wait, WarmUp
 
 
@@ -16,12 +16,13 @@ def describe_plan(plan: Plan) -> str:
         )
     kinds = ", ".join(f"{count} {kind}" for kind, count in facts["steps_by_kind"].items())
     duration, resting = duration_text(facts["duration_s"]), duration_text(facts["resting_s"])
+    exposures = counted(facts["exposures"], "exposure")
     return "\n".join(
         [
             *lines,
             f"Steps      {facts['steps']}: {kinds}",
             f"Time       {duration}, of which the tube rests {resting}",
-            f"Dose       {dose_text(facts['total_air_kerma_ugy'])} at the entrance, in {facts['exposures']} exposures",
+            f"Dose       {dose_text(facts['total_air_kerma_ugy'])} at the entrance, in {exposures}",
             f"Tube heat  at most {facts['peak_heat_j'] / 1000:.3g} kJ of {facts['max_heat_j'] / 1000:.3g} kJ",
             f"Disk       {facts['disk_bytes'] / 1e6:,.0f} MB, for frames of {rows} x {columns}",
             "Techniques assume the tube's nominal output. The probe corrects those that are set by air kerma.",

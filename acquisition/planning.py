@@ -20,7 +20,7 @@ from tomobench.protocols.loading import ProtocolSource, load_protocol
 from tomobench.protocols.model import Protocol
 from tomobench.protocols.steps import OPEN_BEAM, Calibrate, Dark, Dose, Expose, Flush, Rotate, Step, Stir, Wait, WarmUp
 
-_READOUT_S = 0.2
+_PROBE_S = 0.2
 _SETTLING_S = 0.3
 _SPARE_FRACTION = 0.02
 _LEAST_SPARES = 12
@@ -130,7 +130,7 @@ def _scheduled(protocol: Protocol, bench: Bench, steps: list[Step], window: tupl
             return control.nominal(dose)
 
     settings = {dose: nominal(dose) for scan in scans(protocol) for dose in scan.doses}
-    frame_s = max(rating.window_s(setting.technique) for setting in settings.values()) + _READOUT_S
+    frame_s = bench.detector.frame_s(max(rating.window_s(setting.technique) for setting in settings.values()))
     start_s, angle_deg, kermas_ugy, peak_heat_j, resting_s = [0.0], 0.0, [], 0.0, 0.0
     witnessed = _first_of_each_scene(steps)
     for index, step in enumerate(steps):
@@ -152,7 +152,9 @@ def _scheduled(protocol: Protocol, bench: Bench, steps: list[Step], window: tupl
                     load.add(now_s, setting.technique)
                     kermas_ugy.append(setting.expected_ugy)
                     resting_s, peak_heat_j = resting_s + wait_s, max(peak_heat_j, load.heat_j(now_s))
-                    now_s += _READOUT_S
+                    now_s += (
+                        max(frame_s - rating.window_s(setting.technique), 0) if isinstance(step, Expose) else _PROBE_S
+                    )
         start_s.append(now_s)
     return Plan(
         protocol, bench, steps, start_s, window, settings, len(kermas_ugy), sum(kermas_ugy), peak_heat_j, resting_s

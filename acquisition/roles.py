@@ -12,6 +12,8 @@ from tomobench.acquisition.technique import GeneratorRating, Technique
 from tomobench.acquisition.wiring import Wiring
 from tomobench.core.settings import Settings
 
+_READOUT_S = 0.2
+
 
 class DeviceSettings(Settings):
     """A device's table in the bench file."""
@@ -26,6 +28,12 @@ class GeneratorSettings(DeviceSettings, ABC):
         """Known without a connection, so that a protocol is checked before any device is touched."""
 
 
+class DetectorSettings(DeviceSettings):
+    def frame_s(self, window_s: float) -> float:
+        """For the plan: how long a frame with this long to expose in takes. Raise `LimitError` if there is none."""
+        return window_s + _READOUT_S
+
+
 class StageSettings(DeviceSettings):
     speed_deg_s: PositiveFloat = 20.0
     tolerance_deg: PositiveFloat = 0.02
@@ -34,6 +42,7 @@ class StageSettings(DeviceSettings):
 
 _Settings = TypeVar("_Settings", bound=DeviceSettings)
 _GeneratorSettings = TypeVar("_GeneratorSettings", bound=GeneratorSettings)
+_DetectorSettings = TypeVar("_DetectorSettings", bound=DetectorSettings)
 _StageSettings = TypeVar("_StageSettings", bound=StageSettings)
 
 
@@ -121,8 +130,10 @@ class Readout:
     """Why the driver distrusts this frame. It is stored all the same, as rejected."""
 
 
-class Detector(Device[_Settings]):
+class Detector(Device[_DetectorSettings]):
     """`connect` checks that frames have the shape of `wiring.panel.frame_shape`."""
+
+    settings_type = DetectorSettings
 
     @abstractmethod
     def set_window(self, seconds: float) -> None:

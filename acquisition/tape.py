@@ -27,6 +27,9 @@ def traffic_path(session: Path, leg: int) -> Path:
 class TapeEnded(BaseException):
     """The recorded process stopped here. Like a kill, no driver may catch it."""
 
+    def __str__(self) -> str:
+        return "The recorded run stopped here."
+
 
 class TapeMismatch(BaseException):
     """A driver did not do what it did in the recording. No driver may catch this and carry on."""

@@ -10,7 +10,7 @@ from tomobench.analysis.statistics import LEAVES_OUT
 from tomobench.app.terminal import text_table
 from tomobench.core.arrays import Floats
 from tomobench.core.tables import write_table
-from tomobench.core.units import dose_text
+from tomobench.core.units import counted, dose_text
 
 
 def as_keys(results: Mapping[str, Detectability], series: Mapping[str, Images], *, is_single: bool) -> dict[str, Any]:
@@ -43,9 +43,8 @@ def as_text(results: Mapping[str, Detectability], series: Mapping[str, Images]) 
         if result.held_out:
             columns["SNR from AUC"] = _cells(result.held_out.snr_auc.value, result.held_out.snr_auc.ci)
         dose = "" if images.air_kerma_ugy is None else f", {dose_text(images.air_kerma_ugy)} each"
-        title = (
-            f"{name}: {images.shape[0]} realizations of {images.shape[1]} view(s){dose}; {result.estimator} estimator"
-        )
+        views = counted(images.shape[1], "view")
+        title = f"{name}: {images.shape[0]} realizations of {views}{dose}; {result.estimator} estimator"
         table = text_table(["Signal", *columns], zip(result.labels, *columns.values(), strict=True))
         paragraphs.append("\n".join([title, table, *(note for note in result.notes if note not in shared)]))
     for (name, baseline), ratio in series_ratios(results, series).items():

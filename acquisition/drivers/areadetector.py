@@ -12,7 +12,7 @@ from pydantic import Field
 from tomobench.acquisition.drivers.channel_access import DEVICE, ChannelAccessPort
 from tomobench.acquisition.drivers.frames import check_shape, overrun, plain_crop
 from tomobench.acquisition.hardware_settings import required
-from tomobench.acquisition.roles import Detector, DeviceSettings, Readout
+from tomobench.acquisition.roles import Detector, DetectorSettings, Readout
 from tomobench.core.errors import DeviceError, ExposureSpoiled, LimitError
 
 _POLL_S = 0.02
@@ -23,7 +23,7 @@ _BUSY_STATES = ("Acquire", "Readout", "Correct", "Saving", "Aborting", "Waiting"
 _PERKIN_ELMER_CORRECTIONS = ("PEUseOffset", "PEUseGain", "PEUsePixelCorrection")
 
 
-class AreaDetectorSettings(DeviceSettings):
+class AreaDetectorSettings(DetectorSettings):
     address: str | None = None
     """The server, as host or host:port."""
     prefix: str | None = None

@@ -17,7 +17,7 @@ from pydantic import Field
 from tomobench.acquisition.drivers.frames import PlainCrop, check_shape, cropped, overrun, plain_crop
 from tomobench.acquisition.hardware_settings import required, required_path
 from tomobench.acquisition.operator import Request
-from tomobench.acquisition.roles import Detector, DeviceSettings, Readout
+from tomobench.acquisition.roles import Detector, DetectorSettings, Readout
 from tomobench.core.errors import DeviceError, ExposureSpoiled, InputError, LimitError
 from tomobench.core.formats import RawLayout, read_stack
 
@@ -32,7 +32,7 @@ _Files: TypeAlias = tuple[tuple[str, int, int], ...]
 """Each file's name, size and time of change."""
 
 
-class FolderSettings(DeviceSettings):
+class FolderSettings(DetectorSettings):
     folder: str | None = None
     pattern: str | None = None
     """Which files are frames, such as *.his."""
@@ -43,6 +43,15 @@ class FolderSettings(DeviceSettings):
     """The frame time that is set in the program."""
     save_s: float = Field(default=1.0, ge=0.2, le=60)
     """The longest from the start of a readout until its file is complete."""
+
+    def frame_s(self, window_s: float) -> float:
+        lead_s = _LEAST_REACTION_S if self.trigger == "operator" else 2 * _QUIET_S
+        if (least_s := lead_s + window_s + self.save_s) > self.integration_s:
+            raise LimitError(
+                f"{_DEVICE}: frames of {self.integration_s:g} s are too short to be sure of holding the exposure. "
+                f"Set {math.ceil(least_s)} s or more, in the vendor's program and as integration_s."
+            )
+        return self.integration_s + self.save_s
 
 
 class _FolderPort:
@@ -114,12 +123,7 @@ class WatchedFolder(Detector[FolderSettings]):
         self._note_frame_under_way()  # a dead process may have asked for one
 
     def set_window(self, seconds: float) -> None:
-        lead_s = _LEAST_REACTION_S if self.settings.trigger == "operator" else 2 * _QUIET_S
-        if (least_s := lead_s + seconds + self.settings.save_s) > self.settings.integration_s:
-            raise LimitError(
-                f"{_DEVICE}: frames of {self.settings.integration_s:g} s are too short to be sure of holding the "
-                f"exposure. Set {math.ceil(least_s)} s or more, in the vendor's program and as integration_s."
-            )
+        self.settings.frame_s(seconds)  # the calibrated exposure may be longer than the planned one
         self._window_s = seconds
 
     def flush(self, frames: int) -> None:

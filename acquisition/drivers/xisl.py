@@ -11,7 +11,7 @@ from pydantic import Field
 from tomobench.acquisition.drivers.frames import check_shape, overrun, plain_crop
 from tomobench.acquisition.drivers.xisl_library import DEVICE, XislPort, load_library
 from tomobench.acquisition.hardware_settings import required
-from tomobench.acquisition.roles import Detector, DeviceSettings, Readout
+from tomobench.acquisition.roles import Detector, DetectorSettings, Readout
 from tomobench.core.errors import DeviceError, ExposureSpoiled
 
 _SOFTWARE_TRIGGER, _FREE_RUNNING = 1, 4
@@ -23,7 +23,7 @@ _POLL_S = 0.005
 _FRAME_TIMEOUT_S = 2.0
 
 
-class XislSettings(DeviceSettings):
+class XislSettings(DetectorSettings):
     library: str | None = None
     """The vendor's library, such as XISL.dll."""
     sensor: int = Field(default=0, ge=0, le=15)

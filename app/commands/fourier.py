@@ -25,7 +25,7 @@ from tomobench.app.terminal import (
     text_table,
 )
 from tomobench.core.errors import InputError
-from tomobench.core.units import UGY_PER_MR
+from tomobench.core.units import UGY_PER_MR, counted
 
 if TYPE_CHECKING:
     from tomobench.analysis.cascade import Task
@@ -67,7 +67,7 @@ def fourier(
         if voxel_mm is None:
             found = load_series(images, series=series, pitch_mm=pitch_mm, raw=layout)
             results = {
-                f"{name}: {one.shape[0]} realizations of {one.shape[1]} view(s)": observers.fourier_observers(
+                f"{name}: {one.shape[0]} realizations of {counted(one.shape[1], 'view')}": observers.fourier_observers(
                     one, signals(one), display=display, progress=progress
                 )
                 for name, one in found.items()

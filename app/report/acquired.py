@@ -9,7 +9,7 @@ from tomobench.app.report.page import Block, Picture, Section, Table
 from tomobench.app.report.plots import COLOURS, new_figure, show_image
 from tomobench.core.arrays import Floats
 from tomobench.core.session import FrameKind, Series, Session, session_info
-from tomobench.core.units import dose_text
+from tomobench.core.units import counted, dose_text
 
 _PICTURES_ACROSS, _PICTURE_ROWS, _PICTURE_PIXELS = 4, 3, 512
 _MOST_CURVES = len(COLOURS)
@@ -38,9 +38,9 @@ def acquisition_section(session: Session) -> Section:
         and f"The source is {geometry['sad_mm']:g} mm from the axis and {geometry['sdd_mm']:g} mm from the panel.",
         header.simulated and f"The seed is {header.seed}.",
         facts["stopped_early_because"] and f"It stopped early. {facts['stopped_early_because']}",
-        facts["resumes"] and f"It was resumed {facts['resumes']} time(s).",
-        facts["rejected_frames"] and f"{facts['rejected_frames']} frame(s) failed a check and are not used.",
-        facts["set_aside_frames"] and f"{facts['set_aside_frames']} frame(s) of interrupted stirs are not used.",
+        facts["resumes"] and f"It was resumed {counted(facts['resumes'], 'time')}.",
+        facts["rejected_frames"] and f"Left out: {counted(facts['rejected_frames'], 'frame')} that failed a check.",
+        facts["set_aside_frames"] and f"Left out: {counted(facts['set_aside_frames'], 'frame')} of interrupted stirs.",
         header.declared and f"Declared by a person, not measured: {', '.join(header.declared)}.",
         header.replay_of and "It is a replay of another session, not a new measurement.",
     ]
@@ -52,7 +52,7 @@ def acquisition_section(session: Session) -> Section:
         blocks.append(Table(("Device", "Identity"), list(facts["devices"].items())))
     if faults := session.events("fault"):
         listed = [(fault["step"], fault["reason"]) for fault in faults[:20]]
-        blocks.append(Table(("Step", "Fault"), listed, f"{len(faults)} fault(s) during the run."))
+        blocks.append(Table(("Step", "Fault"), listed, f"{counted(len(faults), 'fault')} during the run."))
     return Section("What was acquired", blocks)
 
 

@@ -14,6 +14,7 @@ from tomobench.app.terminal import to_json
 from tomobench.core.errors import InputError
 from tomobench.core.progress import Progress, silent
 from tomobench.core.tables import write_table
+from tomobench.core.units import counted
 from tomobench.studies.afc import StudyScore, score_study
 from tomobench.studies.claims import Claim
 from tomobench.studies.gang2011 import GangStudy, claims, reproduce_gang2011
@@ -171,8 +172,8 @@ def _readers(score: StudyScore) -> Section:
         if one.readers
     ]
     caption = (
-        f"{len(score.readers)} reader(s), {score.alternatives} alternatives. They read the images of their own study, "
-        f"which were {'' if score.simulated else 'not '}simulated. The paper reports efficiencies of 0.1 to 0.5."
+        f"{counted(len(score.readers), 'reader')}, {score.alternatives} alternatives. The images, those of their own "
+        f"study, were {'' if score.simulated else 'not '}simulated. The paper reports efficiencies of 0.1 to 0.5."
     )
     return Section("The reader study", [Table(("Task", "Scan", "Correct", "A_z", "Efficiency, NPWEi"), rows, caption)])
 

@@ -16,12 +16,13 @@ def session_info(source: Session | str | Path) -> dict[str, Any]:
     """What `tomobench info --json` prints."""
     session = source if isinstance(source, Session) else open_session(source)
     header, states = session.header, session.rows["state"]
-    starts, contacts, stops, precise = map(session.events, ("started", "connected", "stopped", "precise"))
+    starts, contacts, precise = map(session.events, ("started", "connected", "precise"))
+    latest = next((one for one in reversed(session.journal) if one["event"] in ("started", "stopped")), {})
     return {
         "path": str(session.folder),
         "title": header.title,
         "complete": session.complete,
-        "stopped_because": stops[-1]["reason"] if stops and not session.complete else None,
+        "stopped_because": latest.get("reason"),
         "stopped_early_because": precise[-1]["reason"] if precise else None,
         "simulated": header.simulated,
         "created": header.created,

@@ -68,3 +68,13 @@ def test_waiting_as_told_keeps_heat_gap_and_duty(shots):
         fired.append((now_s, technique))
         assert sum(one.ms for end_s, one in fired if end_s > start_s - 120) <= 5000 + 1e-6
         assert sum(one.energy_j * math.exp((end_s - now_s) / 300) for end_s, one in fired) <= 30_000 + 1e-6
+
+
+def test_a_vendor_program_sets_the_pace_and_short_frames_are_refused_beforehand():
+    def duration_s(integration_s):
+        bench = load_bench("sim-park2010", {"detector": {"driver": "folder", "integration_s": integration_s}})
+        return plan("park2010-modality", bench, overrides={"stirs": 2}).start_s[-1]
+
+    assert duration_s(60) > 70 * 60  # 35 darks and 35 flats
+    with pytest.raises(InputError, match="too short"):
+        duration_s(1)
