@@ -14,7 +14,7 @@ from tomobench.simulators.projector import Illumination, Projector
 from tomobench.studies.gang2011 import PhantomInBeam, compare_clutter, compare_noise
 from tomobench.studies.gang2011.study import acquire, repeated_scans
 
-REPEATS = 8
+REPEATS = 24
 CYLINDER = Crop(rows=440, columns=200)
 
 

@@ -115,7 +115,7 @@ def phantom(studies=200):
 
 def patches(path):
     """Leave each real image out in turn: the predicted SNR over that of the same template on the one left out."""
-    images, signals, ratios = read_stack(path).pixels.astype(np.float32), spheres(1), []
+    images, signals, ratios = np.asarray(read_stack(path).pixels, np.float32), spheres(1), []
     for index, image in enumerate(images):
         result = hotelling_observer(np.delete(images, index, axis=0), signals)
         sliding = SlidingTemplates(result.templates, image.shape)

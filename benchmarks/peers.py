@@ -1,5 +1,6 @@
 """The same jobs by other means. Each reads the file that tomobench reads."""
 
+import os
 import subprocess
 import time
 import zlib
@@ -73,6 +74,8 @@ def checksums(session):
 
 
 def tiffs_to_hdf5(folder):
-    """With no checksums, and no promise after a crash."""
+    """All in memory at once, and with no checksums."""
     with h5py.File("peer.h5", "w") as file:
         file["data"] = tifffile.imread(f"{folder}/*.tif")
+        file.flush()
+        os.fsync(file.id.get_vfd_handle())

@@ -104,8 +104,8 @@ def main():
         frame_times("2048 x 1536 of park2010-variable", PARK, None, park, 40, 328),
         frame_times("512 x 512 of gang2011-clutter", GANG, None, clutter, 120, 8.9),
         noise_against_the_model(),
-        clutter_power_law(0.885),
-        clutter_power_law(0.985),
+        clutter_power_law(0.875),
+        clutter_power_law(1.0),
     ]
     print(text_table(["What (on one core)", "Result"], rows))
 

@@ -2,7 +2,7 @@
 
 A writer stores 20 frames a second, and the rate is taken from the time spent storing. The viewer (the real server,
 polled as its page polls it) is frozen in every other turn of 12 frames, so that drift in the disk's speed cancels.
-It needs POSIX signals and 5 GB of disk.
+It needs POSIX signals and 15 GB of disk.
 """
 
 import json
@@ -21,7 +21,7 @@ from tomobench.core.geometry import Geometry
 from tomobench.core.session import FrameKind, FrameRecord, Header, SeriesLayout, SessionWriter, Use
 
 SHAPE = (1536, 2048)
-TURNS, FRAMES_A_TURN, FRAME_PERIOD_S = 60, 12, 0.05
+TURNS, FRAMES_A_TURN, FRAME_PERIOD_S = 200, 12, 0.05
 
 
 def poll(url, paths, answered, stop):

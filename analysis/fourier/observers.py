@@ -44,14 +44,19 @@ class Band:
 class Response:
     """One observer's template for each signal, and the statistics of its output."""
 
-    template: Spectra
-    """`[signal, view, cell]`, applied to the image itself: any eye filter is part of it."""
+    shape: Spectra
+    gain: Floats | float
     contrast: Floats
     """The output for the signal alone."""
     image_variance: Floats
     internal_variance: Floats | float
     optimism: Floats | float
     """The share of d' squared that comes from fitting the template to the errors of a measured spectrum."""
+
+    @property
+    def template(self) -> Spectra:
+        """`[signal, view, cell]`, applied to the image itself: any eye filter is part of it."""
+        return self.gain * self.shape
 
     @property
     def dprime(self) -> Floats:
@@ -83,7 +88,7 @@ def respond(
     def power(spectra: Spectra) -> Floats:
         return _inner(spectra, noise * spectra if views == 1 else np.einsum("uvc,svc->suc", noise, spectra))
 
-    signal_power = cache(lambda: power(signals))
+    signal_power, signal_energy = cache(lambda: power(signals)), cache(lambda: _inner(signals, signals))
 
     def response(name: str) -> Response:
         # The template is `gain * shape`. Internal noise enters behind the eye, where the template is E * shape.
@@ -92,17 +97,17 @@ def respond(
         if name in PREWHITENING:
             seen = gain * noise + added * np.eye(views)[..., np.newaxis]
             shape = _solve(seen, signals)
-            variance = power(shape) * gain**2
+            variance, overlap = power(shape) * gain**2, _inner(shape, signals)
         else:
-            shape, variance = signals, signal_power() * gain**2
-        contrast = _inner(shape, signals) @ (gain * band.size)
+            shape, variance, overlap = signals, signal_power() * gain**2, signal_energy()
+        contrast = overlap @ (gain * band.size)
         optimism: Floats | float = 0.0
         if name in PREWHITENING and dof is not None:
             # Exact for PW, where it is views / dof (inverse Wishart); to first order for PWEi.
             fitted = gain * np.trace(_solve(seen, noise.swapaxes(0, 1))).real if added else views
             optimism = variance @ (fitted / dof * band.size) / np.where(contrast > 0, contrast, 1)
         internal_variance = added * _inner(shape, shape) @ (gain * band.size) if added else 0.0
-        return Response(gain * shape, contrast, variance @ band.size, internal_variance, optimism)
+        return Response(shape, gain, contrast, variance @ band.size, internal_variance, optimism)
 
     return {name: response(name) for name in observers}
 
@@ -141,7 +146,11 @@ def image_observers(
 
 
 def _inner(first: Spectra, second: Spectra) -> Floats:
-    return np.asarray((first.conj() * second).real.sum(axis=1))
+    """The real part of the product over views, with no temporary array of their size."""
+    total = np.einsum("svc,svc->sc", first.real, second.real)
+    if np.iscomplexobj(first) and np.iscomplexobj(second):
+        total += np.einsum("svc,svc->sc", first.imag, second.imag)
+    return np.asarray(total)
 
 
 def _solve(noise: Spectra, signals: Spectra) -> Spectra:

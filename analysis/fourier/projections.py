@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 from scipy import fft
@@ -61,10 +62,12 @@ def fourier_observers(
     blocks = _smallest_blocks(bins, field, room)
     spectra = CrossSpectra(taper, views).extend(field, progress)
 
+    signal_spectra = cache(lambda cells: cells.spectrum(signals.pixels))
+
     def observe(cells: Cells, names: tuple[str, ...], *, taper_again: bool = False) -> dict[str, Response]:
         noise, dof = _noise(spectra, cells, taper_again), (count - 1) * cells.independent_bins
         try:
-            return respond(cells.spectrum(signals.pixels), noise, cells.band, display or Display(), names, dof=dof)
+            return respond(signal_spectra(cells), noise, cells.band, display or Display(), names, dof=dof)
         except np.linalg.LinAlgError:
             raise InputError(f"{field.name}: some views repeat or have no noise. Remove them.") from None
 
@@ -155,7 +158,9 @@ def _noise(spectra: CrossSpectra, cells: Cells, taper_again: bool) -> Complexes:
 def _normalised(response: Response) -> Complexes:
     """Conjugated, and scaled to an output of unit variance, which single precision holds in any units."""
     spread = np.sqrt(np.maximum(response.image_variance, np.finfo(float).tiny))
-    return (response.template.conj() / spread[:, np.newaxis, np.newaxis]).astype(np.complex64)
+    template = np.empty(response.shape.shape, np.complex64)
+    np.multiply(response.shape, response.gain / spread[:, np.newaxis, np.newaxis], out=template, casting="same_kind")
+    return np.conjugate(template, out=template)
 
 
 def _output_squares(field: Images, mean: Floats, bins: Cells, templates: list[Spectra], progress: Progress) -> Floats:

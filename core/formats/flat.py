@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt, PositiveInt, field_validator
 
 from tomobench.core.arrays import Pixels
 from tomobench.core.errors import InputError
-from tomobench.core.formats.stack import Stack, check_shape, damaged
+from tomobench.core.formats.stack import Stack, bare_pixels, check_shape, damaged
 from tomobench.core.settings import Settings, validated
 
 RAW_ADVICE = "give its layout as --raw ROWS,COLUMNS[,DTYPE[,HEADER_BYTES]]"
@@ -65,7 +65,7 @@ def read_raw(path: Path, layout: RawLayout) -> Stack:
             f"{path} has {size:,} bytes, which is not a header of {layout.header_bytes:,} and whole frames of "
             f"{layout.rows} x {layout.columns} {layout.dtype}. Check the raw layout, or copy the file again."
         )
-    return _mapped(path, layout.header_bytes, (frames, layout.rows, layout.columns), layout.dtype)
+    return _stack(path, layout.header_bytes, (frames, layout.rows, layout.columns), layout.dtype)
 
 
 def read_his(path: Path) -> Stack:
@@ -77,7 +77,7 @@ def read_his(path: Path) -> Stack:
             f"{path} has the .his number type {kind}; only 4 (uint16) and 32 (uint32) have an agreed meaning. "
             f"Export it as TIFF, or {RAW_ADVICE}."
         )
-    return _mapped(path, size + image_header, (frames, bottom - top + 1, right - left + 1), _HIS_TYPES[kind])
+    return _stack(path, size + image_header, (frames, bottom - top + 1, right - left + 1), _HIS_TYPES[kind])
 
 
 def read_viva(path: Path) -> Stack:
@@ -89,7 +89,7 @@ def read_viva(path: Path) -> Stack:
             f"{path} has {path.stat().st_size:,} bytes, which does not fit its ViVA header ({frames} frames of "
             f"{rows} x {columns}, {pixel_bytes} bytes a pixel). If it is cut short, copy it again; or {RAW_ADVICE}."
         )
-    return _mapped(path, size, (frames, rows, columns), f"<u{pixel_bytes}")
+    return _stack(path, size, (frames, rows, columns), f"<u{pixel_bytes}")
 
 
 def write_his(path: Path, frames: Pixels, *, frame_time_s: float = 0.0) -> None:
@@ -114,10 +114,10 @@ def _header(path: Path, layout: struct.Struct) -> tuple[int, ...]:
     return layout.unpack(start)
 
 
-def _mapped(path: Path, offset: int, shape: tuple[int, int, int], dtype: str) -> Stack:
+def _stack(path: Path, offset: int, shape: tuple[int, int, int], dtype: str) -> Stack:
     frames, rows, columns = shape
     size, expected = path.stat().st_size, offset + frames * rows * columns * np.dtype(dtype).itemsize
     if size != expected:
         raise damaged(path, f"{frames} frames of {rows} x {columns} need {expected:,} bytes, and it has {size:,}")
     check_shape(path, shape, np.dtype(dtype))
-    return Stack(np.memmap(path, dtype, "r", offset, shape if frames > 1 else shape[1:]))
+    return Stack(bare_pixels(path, np.dtype(dtype), offset, shape if frames > 1 else shape[1:]))

@@ -29,7 +29,7 @@ def stack_files(source: Path, paths: Sequence[Path], read: Callable[[Path], Stac
     for path in paths:
         stack = read(path)
         parts[path] = _without_pixels(path, stack)
-        if isinstance(stack.pixels, np.memmap) and stack.pixels.flags.c_contiguous:
+        if isinstance(stack.pixels, np.memmap) and stack.pixels.ndim == 2 and stack.pixels.flags.c_contiguous:
             offsets[path] = stack.pixels.offset  # saves parsing the file again
     paths = _in_declared_order(parts)
     first = parts[paths[0]]
@@ -45,8 +45,7 @@ def stack_files(source: Path, paths: Sequence[Path], read: Callable[[Path], Stac
         index, frame = divmod(number, images_each)
         if paths[index] not in offsets:
             return np.asarray(frames_at(index)[frame])
-        part, shape = parts[paths[index]], first.pixels.shape[-2:]
-        start = offsets[paths[index]] + frame * math.prod(shape) * part.pixels.dtype.itemsize
+        part, shape, start = parts[paths[index]], first.pixels.shape, offsets[paths[index]]
         return np.fromfile(part.files[0], part.pixels.dtype, math.prod(shape), offset=start).reshape(shape)
 
     dtype = np.result_type(*{part.pixels.dtype for part in parts.values()})

@@ -9,7 +9,7 @@ from typing import IO, Any, Literal
 import numpy as np
 
 from tomobench.core.arrays import Pixels
-from tomobench.core.formats.stack import Stack, check_loadable, check_shape, damaged
+from tomobench.core.formats.stack import LazyPixels, Stack, bare_pixels, check_loadable, check_shape, damaged
 from tomobench.core.formats.variables import choose_variable
 
 _ZIP_MEMBER_HEADER = struct.Struct("<26xHH")  # the lengths of the name and the extra field, which precede the data
@@ -43,14 +43,16 @@ def _start_if_stored(path: Path, member: zipfile.ZipInfo) -> int | None:
         return file.tell() + sum(lengths)
 
 
-def _array(path: Path, file: IO[bytes], size: int, *, start: int | None) -> Pixels:
-    """Mapped, if the `size` bytes of `file` lie uncompressed in `path` from `start` on."""
+def _array(path: Path, file: IO[bytes], size: int, *, start: int | None) -> Pixels | LazyPixels:
+    """Read as needed, if the `size` bytes of `file` lie uncompressed in `path` from `start` on."""
     shape, fortran_order, dtype = _header(file)
     check_shape(path, shape, dtype)
     needed = file.tell() + math.prod(shape) * dtype.itemsize
     if size != needed:
         raise damaged(path, f"an array of shape {shape} needs {needed:,} bytes, and it has {size:,}")
     order: Literal["F", "C"] = "F" if fortran_order else "C"
+    if start is not None and not fortran_order:
+        return bare_pixels(path, dtype, start + file.tell(), shape)
     if start is not None:
         return np.memmap(path, dtype, "r", start + file.tell(), shape, order)
     check_loadable(path, size)

@@ -75,6 +75,18 @@ def lazy(shape: Sequence[int], dtype: np.dtype[Any], read: Callable[[int], Pixel
     return LazyPixels(np.arange(math.prod(shape[:-2])).reshape(shape[:-2]), tuple(shape[-2:]), dtype, read_or_refuse)
 
 
+def bare_pixels(path: Path, dtype: np.dtype[Any], offset: int, shape: tuple[int, ...]) -> Pixels | LazyPixels:
+    """Uncompressed images, row by row from `offset`. A mapped stack would stay resident as it was read."""
+    if len(shape) == 2:
+        return np.memmap(path, dtype, "r", offset, shape)
+    size, path = math.prod(shape[-2:]), path.absolute()
+
+    def read(number: int) -> Pixels:
+        return np.fromfile(path, dtype, size, offset=offset + number * size * dtype.itemsize).reshape(shape[-2:])
+
+    return lazy(shape, dtype, read, path)
+
+
 @dataclass(frozen=True, eq=False)
 class Stack:
     """The images of a file or folder. A fact that it does not give is None."""

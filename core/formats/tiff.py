@@ -12,7 +12,7 @@ import tifffile
 
 from tomobench.core.arrays import Pixels
 from tomobench.core.errors import InputError
-from tomobench.core.formats.stack import LazyPixels, Stack, check_shape, damaged, lazy, square_pitch_mm
+from tomobench.core.formats.stack import LazyPixels, Stack, bare_pixels, check_shape, damaged, lazy, square_pitch_mm
 
 _IMAGEJ_UNITS_MM = {"cm": 10.0, "mm": 1.0, "um": 1e-3, "micron": 1e-3, "\\u00B5m": 1e-3}
 
@@ -39,7 +39,7 @@ def _pixels(path: Path, file: tifffile.TiffFile) -> Pixels | LazyPixels:
         raise damaged(path, f"its header promises {declared} images")
     if len(series) == 1 and first.dataoffset is not None:
         _check_length(path, first.dataoffset + first.nbytes)
-        return np.memmap(path, first.dtype.newbyteorder(file.byteorder), "r", first.dataoffset, shape)
+        return bare_pixels(path, first.dtype.newbyteorder(file.byteorder), first.dataoffset, shape)
     return _paged(path, [page for one in series for page in one.pages], shape)
 
 

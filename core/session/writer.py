@@ -3,7 +3,7 @@
 import shutil
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
@@ -32,6 +32,7 @@ class SessionWriter:
 
     def __init__(self, folder: Path, new_header: Header | None = None) -> None:
         self.folder = folder
+        self._is_copying = False
         with ExitStack() as stack, self._storing():
             self._journal = Journal(folder)
             stack.callback(self._journal.close)
@@ -104,12 +105,21 @@ class SessionWriter:
                     slot, {**row, "in_series": bool(use.series), "realization": use.realization, "view": use.view}
                 )
             # No file is marked until all have the frame, so one mark vouches for the rest after a crash.
-            for file in slots:
-                file.sync()
+            self._sync(slots)
             for file, slot in slots.items():
                 file.mark(slot, state)
-            for file in slots:
-                file.sync()
+            self._sync(slots)
+
+    @contextmanager
+    def copying(self) -> Iterator[None]:
+        """For frames that also exist elsewhere: they are on the disk when the block ends, not one by one."""
+        self._is_copying = True
+        try:
+            yield
+        finally:
+            self._is_copying = False
+        with self._storing():
+            self._sync(self._files.values())
 
     def set_aside(self, steps: Sequence[int]) -> None:
         """Keep the frames of these steps, but take them out of use."""
@@ -117,6 +127,11 @@ class SessionWriter:
             for file in self._files.values():
                 for slot in np.flatnonzero((file.rows["state"] == FrameState.GOOD) & np.isin(file.rows["step"], steps)):
                     file.mark(int(slot), FrameState.SET_ASIDE)
+                file.sync()
+
+    def _sync(self, files: Iterable[SlotFile]) -> None:
+        if not self._is_copying:
+            for file in files:
                 file.sync()
 
     def _free_slots(self, uses: Sequence[Use]) -> dict[SlotFile, int]:

@@ -282,9 +282,10 @@ def _write(
         with writer:
             writer.log("imported", files=[str(file) for group in groups for file in group.stack.files])
             items = ((group, index) for group in groups for index in range(len(group.numbers)))
-            for done, frame in enumerate(thread_map(load, items), start=1):
-                writer.store(*frame)
-                progress("Importing", done, layout.slots)
+            with writer.copying():
+                for done, frame in enumerate(thread_map(load, items), start=1):
+                    writer.store(*frame)
+                    progress("Importing", done, layout.slots)
             writer.log("finished")
     except BaseException:
         for path in out.iterdir():  # copies of ours: half an import is of no use
