@@ -3,6 +3,7 @@
     python benchmarks/reconstruction.py [--rtk-python PYTHON] [--views 89 360]
 
 PYTHON is an interpreter that has itk-rtk. RTK takes about a minute for 360 views on two cores.
+To time AVX2 on a CPU with AVX-512, set NUMBA_CPU_NAME=haswell and NUMBA_CPU_FEATURES=+avx2,+fma.
 """
 
 import argparse

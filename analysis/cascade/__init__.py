@@ -3,6 +3,7 @@
 from tomobench.analysis.cascade.clutter import MeasuredClutter, PowerLaw, read_clutter
 from tomobench.analysis.cascade.model import (
     DEFAULT_DETECTOR_KERMA_UGY,
+    DEFAULT_KV,
     FIELD_MM,
     CascadeModel,
     Prediction,
@@ -23,6 +24,7 @@ from tomobench.analysis.cascade.tasks import (
 
 __all__ = [
     "DEFAULT_DETECTOR_KERMA_UGY",
+    "DEFAULT_KV",
     "FIELD_MM",
     "GAUSSIAN_TASKS",
     "TASKS",

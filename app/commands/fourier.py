@@ -97,7 +97,7 @@ def predict(
     bench: BenchOption,
     arc_deg: Annotated[float, typer.Option(help="The total arc, up to 360.")],
     views: Annotated[int, typer.Option(help="Evenly spaced over the arc.")],
-    kv: Annotated[float, typer.Option(help="The tube's voltage.")] = 120.0,
+    kv: Annotated[float | None, typer.Option(help="[default: 120, or the bench's max_kv if lower]")] = None,
     detector_mr: Annotated[
         float | None, typer.Option(help="Exposure of one view at the panel, behind the object. [default: 0.066]")
     ] = None,
@@ -141,6 +141,7 @@ def predict(
     if detector_ugy is None:
         detector_ugy = cascade.DEFAULT_DETECTOR_KERMA_UGY if detector_mr is None else detector_mr * UGY_PER_MR
     apparatus = load_bench(bench)
+    kv = min(cascade.DEFAULT_KV, apparatus.limits.max_kv) if kv is None else kv
     model = cascade.CascadeModel(
         apparatus,
         spectrum=cascade.detector_spectrum(apparatus, kv=kv, air_kerma_ugy=detector_ugy),

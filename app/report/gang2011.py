@@ -118,6 +118,8 @@ def _performance(study: GangStudy, people: list[figures.ReaderPoint]) -> Section
         "In clutter the points climb above the lines as the arc grows. The prediction is for a signal anywhere in a "
         "stationary background. A region, as in the paper, is centred on a solid object, which keeps other spheres out "
         "of the very place that the observer weighs; once the arc resolves depth, little clutter is left there.",
+        "On the uniform background, NPW's points lie below its line on arcs under 180 degrees. There the cylinder "
+        "leaves a shading that differs from site to site, which the model does not count and the eye filter removes.",
     ]
     for scheme, (number, words) in _SCHEMES.items():
         blocks.append(Picture(figures.performance(study, scheme, people), f"Fig. {number}: {words}."))

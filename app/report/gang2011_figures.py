@@ -114,6 +114,8 @@ def clutter_spectrum(study: GangStudy) -> Figure:
     axes.loglog(band, fitted(band), label=f"Fit: $\\kappa$ = {fitted.kappa:.2g}, $\\beta$ = {fitted.beta:.2f}")
     axes.loglog(frequency, PowerLaw()(frequency), "--", label="As printed")
     axes.set(xlabel="Frequency (1/mm)", ylabel="Power (mm)")
+    axes.set_xticks([0.02, 0.05, 0.1, 0.2, 0.5], ["0.02", "0.05", "0.1", "0.2", "0.5"])
+    axes.minorticks_off()
     axes.legend(frameon=False)
     return figure
 

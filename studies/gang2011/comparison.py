@@ -21,7 +21,7 @@ RADIAL_BANDS_PER_MM = np.linspace(0.1, 0.8, 5)
 AXIAL_BANDS = 3
 _CUBE = 64
 # In voxels. Further out the cone tilts the spectrum; further in the slices keep one place between the detector's rows.
-# What is left of that cancels between cubes half a voxel apart.
+# What is left of that cancels between cubes half a voxel apart, in z and, for a short arc, in x.
 _CUBE_HEIGHTS = (-56.5, -56, 56, 56.5)
 # In the uniform cylinder: a block above the signals and their shadows, and its mirror image below.
 _BLOCK, _BLOCK_HEIGHT_MM, _BLOCK_TEMPLATE = (128, 80, 120), 67.6, 48
@@ -56,7 +56,7 @@ def compare_noise(images: Images, *, signal: Floats | None = None) -> Comparison
     seen = PhantomInBeam(images)
     voxel_mm, task, scan = default_voxel_mm(seen.pixel_mm), seen.task("uniform"), seen.scan
     blocks = [Grid(_BLOCK, voxel_mm, (0, 0, side * _BLOCK_HEIGHT_MM)) for side in (1, -1)]
-    cubes = [Grid((_CUBE,) * 3, voxel_mm, (0, 0, height * voxel_mm)) for height in _CUBE_HEIGHTS]
+    cubes = [Grid((_CUBE,) * 3, voxel_mm, (height % 1 * voxel_mm, 0, height * voxel_mm)) for height in _CUBE_HEIGHTS]
     found = [fdk(load_scan(images, realization=index), blocks + cubes) for index in range(images.shape[0])]
     volumes, repeats = np.array([one[:2] for one in found]), np.array([one[2:] for one in found]).swapaxes(0, 1)
 
