@@ -26,7 +26,7 @@ def pack(
 ) -> Floats:
     """Centres `[sphere, (x, y, z)]` for loose spheres, around the bodies of `Phantom.fixed_bodies`."""
     packing = _Packing(container, radii_mm, fixed)
-    tolerance_mm = min(0.99 * MAX_OVERLAP_MM, 0.02 * radii_mm.min())
+    tolerance_mm = min(0.99 * MAX_OVERLAP_MM, 0.02 * float(radii_mm.min()))
     stuck = np.flatnonzero(packing.mobility)
     for attempt in range(1, _MAX_ATTEMPTS + 1):
         packing.scatter(stuck, rng)

@@ -94,7 +94,7 @@ def stationary_estimate(images: Images, signals: Signals, progress: Progress, *,
     doubt = surprise + np.outer(fit.shortfall, [0, 1]) + (3 * uneven if is_cropped else 0)
     notes = tuple(
         text.format(size)
-        for text, size in zip(_NOTES, (uneven, surprise, fit.shortfall.max()), strict=True)
+        for text, size in zip(_NOTES, (uneven, surprise, float(fit.shortfall.max())), strict=True)
         if size > _WORTH_A_NOTE
     )
     interval *= np.exp(doubt * [-1, 1])

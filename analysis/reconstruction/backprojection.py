@@ -82,7 +82,8 @@ class _FilteredViews:
         self._rows = _rows_needed(scan, grids)
         self._row_count = self._rows.stop - self._rows.start
         self._filter = RowFilter(scan, self._rows, filter, extend_truncated)
-        pairs_per_voxel = max(_magnifications(geometry, g).max() * g.voxel_mm for g in grids) / geometry.pitch_mm / 2
+        widest_mm = max(float(_magnifications(geometry, grid).max()) * grid.voxel_mm for grid in grids)
+        pairs_per_voxel = widest_mm / geometry.pitch_mm / 2
         self._margin = 2 + math.ceil(kernels.LANES * min(pairs_per_voxel, kernels.MOST_LOADS + 0.5))
         # An odd count of cache lines keeps neighbouring columns from evicting each other.
         half = 16 * (math.ceil((self._row_count / 2 + 2 * self._margin) / 16) | 1)

@@ -86,7 +86,7 @@ def ratio_maps(study: ParkStudy, condition: str) -> Figure:
     ratios = [study.ratio(condition, "dbt" + suffix, "mammography" + suffix, "stationary") for suffix in _PHANTOMS]
     values = np.array([ratio.value for ratio in ratios if ratio])
     for axes, phantom, ratio in zip(panels, _PHANTOMS.values(), values, strict=True):
-        _map(axes, ratio, phantom, (values.min() - 0.05, values.max() + 0.05))
+        _map(axes, ratio, phantom, (float(values.min()) - 0.05, float(values.max()) + 0.05))
     panels[0].set_ylabel("Signal's peak")
     return figure
 

@@ -118,4 +118,4 @@ def _by_band(nps: Floats, voxel_mm: float) -> Floats:
     f = np.fft.fftfreq(len(nps), voxel_mm)
     fz, fr = np.broadcast_arrays(np.abs(f)[:, np.newaxis, np.newaxis], np.hypot(f[:, np.newaxis], f))
     edges = RADIAL_BANDS_PER_MM, np.linspace(0, fz.max(), AXIAL_BANDS + 1)
-    return np.histogram2d(fr.ravel(), fz.ravel(), edges, weights=nps.ravel())[0]
+    return np.asarray(np.histogram2d(fr.ravel(), fz.ravel(), edges, weights=nps.ravel())[0])

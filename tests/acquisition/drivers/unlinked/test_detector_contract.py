@@ -176,4 +176,4 @@ def test_a_recording_replays_with_nothing_attached(replayed, table):
         return readouts
 
     original, again = replayed(script, "detector", frames=lambda readouts: [r.pixels for r in readouts], **table)
-    assert again == original
+    np.testing.assert_equal([vars(one) for one in again], [vars(one) for one in original])
