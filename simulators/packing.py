@@ -34,7 +34,7 @@ def pack(
         if overlaps_mm.max() < tolerance_mm:
             return packing.centres[np.argsort(packing.order)[: len(radii_mm)]]
         # Moving the worst placed frees spheres caught between fixed bodies, and shakes up a jam.
-        stuck = np.flatnonzero(overlaps_mm > max(0.8 * overlaps_mm.max(), 0.99 * tolerance_mm))
+        stuck = np.flatnonzero(overlaps_mm > max(0.8 * float(overlaps_mm.max()), 0.99 * tolerance_mm))
         is_jammed = np.median(overlaps_mm) > tolerance_mm / 4
         if is_jammed and attempt * len(radii_mm) > _JAM_PATIENCE:
             break

@@ -111,7 +111,7 @@ class SimulatedAreaDetector(SimulatedPanel):
         return name != f"{self._camera}Acquire" or not self.is_acquiring
 
     def _address(self, lock: AbstractContextManager[Any], *, in_real_time: bool) -> str:
-        if self.strikes("left-acquiring"):
+        if self.strikes("left acquiring"):
             self._set_acquiring(math.inf)
         if self._server is None:
             try:

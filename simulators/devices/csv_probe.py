@@ -17,7 +17,7 @@ _UGY_PER = {"n": 1e-3, "m": 1e3, "": 1e6}
 class SimulatedCsvExport(FileWriter):
     """It is its own stand-in for the file's path: asking for the path brings the file up to date."""
 
-    faults = ("overflow", "missing-row", "extra-row", "late-row")
+    faults = ("overflow", "missing row", "extra row", "late row")
 
     def __init__(self, settings: Mapping[str, Any], world: World) -> None:
         super().__init__(settings, world)
@@ -45,8 +45,8 @@ class SimulatedCsvExport(FileWriter):
             self._pulses_seen += 1
             reading = self.world.probe_kerma_ugy(pulse.start_s, pulse.end_s + 1e-3)
             text = "OL" if self.strikes("overflow") else f"{reading / self._ugy_per_unit:.4E}"
-            due_s = pulse.end_s + (_LATE_S if self.strikes("late-row") else _DELAY_S)
-            self._waiting += [(due_s, text)] * (1 + self.strikes("extra-row") - self.strikes("missing-row"))
+            due_s = pulse.end_s + (_LATE_S if self.strikes("late row") else _DELAY_S)
+            self._waiting += [(due_s, text)] * (1 + self.strikes("extra row") - self.strikes("missing row"))
         while self._waiting and self._waiting[0][0] <= self.clock.now():
             self._append(self._pulses_seen, self._waiting.pop(0)[1], self._unit)
 

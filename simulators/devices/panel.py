@@ -14,7 +14,7 @@ _OVEREXPOSURE = 256
 class SimulatedPanel(SimulatedDevice):
     """Each frame that is delivered is one chance for the first five faults."""
 
-    faults = ("stale", "dropped", "blank", "half-exposed", "saturated", "left-acquiring")
+    faults = ("stale", "dropped", "blank", "half exposed", "saturated", "left acquiring")
 
     def new_frame(self) -> NDArray[np.uint16]:
         return np.zeros(self.world.apparatus.panel.frame_shape, np.uint16)
@@ -29,7 +29,7 @@ class SimulatedPanel(SimulatedDevice):
         # Rows are read in turn, so the first and the last half of them integrate over different times.
         early, late = ((previous_s + part * READOUT_S, start_s + part * READOUT_S) for part in (0.25, 0.75))
         unlit = self.clock.now() + 1e3, self.clock.now() + 1e3 + start_s - previous_s
-        blank, half_exposed, saturated = map(self.strikes, ("blank", "half-exposed", "saturated"))
+        blank, half_exposed, saturated = map(self.strikes, ("blank", "half exposed", "saturated"))
         if blank:
             self.world.read_panel(frame, *unlit)
         elif half_exposed:

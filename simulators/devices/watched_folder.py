@@ -50,7 +50,7 @@ class SimulatedVendorSoftware(FileWriter, SimulatedPanel):
     def stand_in(self, kind: str) -> Any:
         if kind != "folder":
             return super().stand_in(kind)
-        if self.strikes("left-acquiring") and not self._on_timer:
+        if self.strikes("left acquiring") and not self._on_timer:
             self._started_s = self.clock.now()
         return self, _PATTERN, None
 

@@ -129,7 +129,7 @@ class SimulatedXisl(SimulatedPanel):
     def _enumerate(self, count: Any, *_: int) -> None:
         self._buffer = None  # it belonged to the process before
         self._is_open, count[0] = True, 1
-        if self.strikes("left-acquiring"):
+        if self.strikes("left acquiring"):
             self._acquisition, self._sync_mode = _Acquisition(math.inf, 0), _FREE_RUNNING
 
     @_exported("GetNextSensor", "void** void**")

@@ -22,7 +22,7 @@ RECOVERED = [
     *((role, fault, after) for role, after in (("generator", 150), ("stage", 40), ("probe", 60)) for fault in LINK),
     *(
         ("detector", fault, after)
-        for fault in ("stale", "dropped", "blank", "half-exposed", "saturated")
+        for fault in ("stale", "dropped", "blank", "half exposed", "saturated")
         for after in (2, 8, 11)
     ),
     ("generator", "link drops", 150),
@@ -36,7 +36,7 @@ RECOVERED = [
     ("probe", "overflow", 12),
     ("probe", "left measuring", 0),
     ("stirrer", "left stirring", 0),
-    ("detector", "left-acquiring", 0),
+    ("detector", "left acquiring", 0),
 ]
 STOPPED = [
     ("generator", "open interlock", 12, "interlock"),
@@ -108,7 +108,7 @@ def test_the_run_stops_clearly_and_resumes_and_replays(trial, unspoiled, tmp_pat
 
 
 def test_a_half_exposed_frame_is_kept_but_rejected(trial):
-    session = trial.run(lambda bench: bench.devices["detector"].inject("half-exposed", after=11), phantom="uniform")
+    session = trial.run(lambda bench: bench.devices["detector"].inject("half exposed", after=11), phantom="uniform")
     assert np.count_nonzero(session.rows["state"] == FrameState.REJECTED) == 1
     assert "brightness" in session.events("fault")[0]["reason"]
 

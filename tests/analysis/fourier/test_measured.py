@@ -54,6 +54,17 @@ def test_intervals_cover_the_exact_value():
         assert np.median(high / low) < 1.8
 
 
+def test_the_taper_costs_a_large_signal_nothing_in_steep_clutter():
+    """Uncorrected, NPWE would read over 4% low."""
+    frequency = Band.of_fft((128, 128), PITCH_MM).frequency_per_mm.reshape(128, 128)
+    nps = (frequency**2 + 0.04**2) ** -1.5
+    white = np.random.default_rng(0).standard_normal((300, 128, 128))
+    images = fft.ifft2(fft.fft2(white) * np.sqrt(nps)).real / PITCH_MM
+    signal = np.sqrt(np.maximum(1 - np.sum((np.indices((21, 21)) - 10) ** 2, axis=0) / 81, 0))
+    exact = image_observers(np.pad(signal, (53, 54)), nps, pitch_mm=PITCH_MM)["NPWE"].dprime
+    assert fourier_observers(images, signal, pitch_mm=PITCH_MM).dprime["NPWE"].value == pytest.approx(exact, rel=0.025)
+
+
 def test_on_one_view_prewhitening_is_hotelling_without_a_region():
     images, _ = background(1, 12)
     pw = fourier_observers(images, SIGNAL, pitch_mm=PITCH_MM).dprime["PW"].value.item()

@@ -12,6 +12,8 @@ from tomobench.analysis.hotelling import hotelling_observer, snr_ratio
 from tomobench.analysis.hotelling.outputs import SlidingTemplates
 from tomobench.analysis.hotelling.toeplitz import StationaryCovariance
 from tomobench.analysis.images import Images, images_from_array
+from tomobench.analysis.scoring import held_out_detectability
+from tomobench.analysis.signals import Signals
 from tomobench.analysis.statistics import auc_from_snr
 from tomobench.core.errors import InputError
 
@@ -132,3 +134,9 @@ def test_real_mammograms_predict_a_patch_that_was_left_out(outside_data, discs):
         ratios.append(result.snr * deviation / np.sum(result.templates * signals, axis=(1, 2, 3)))
     np.testing.assert_allclose(np.sqrt(np.mean(np.square(ratios), axis=0)), 1, atol=0.1)
     assert (hotelling_observer(patches, signals).precision > 1.5 * np.std(ratios, axis=0) / np.sqrt(8)).all()
+
+
+def test_a_pattern_left_in_every_realization_favours_neither_class():
+    outputs = np.random.default_rng(0).normal(size=(40, 50, 1)) + np.resize([3, -3], (50, 1))
+    faint = Signals(np.full((1, 1, 1, 1), 1e-6), ("faint",))
+    assert held_out_detectability(faint, np.ones((1, 1, 1, 1)), outputs, trained=25).auc == pytest.approx(0.5, abs=0.03)

@@ -22,7 +22,7 @@ def test_each_exposure_gets_its_own_row(station, table):
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("overflow", "'OL' is not"), ("missing-row", "gained 0 rows"), ("extra-row", "gained 2"), ("late-row", "delay_s")],
+    [("overflow", "'OL' is not"), ("missing row", "gained 0 rows"), ("extra row", "gained 2"), ("late row", "delay_s")],
 )
 def test_a_fault_spoils_one_reading_and_not_the_next(station, fault, message):
     bench = station("probe", "csv").start()

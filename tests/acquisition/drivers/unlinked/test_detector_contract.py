@@ -111,7 +111,7 @@ def test_a_stale_frame_is_refused_or_plainly_a_repeat(bench, table):
 
 @pytest.mark.parametrize(
     ("fault", "halves"),
-    [("blank", ("dark", "dark")), ("half-exposed", ("lit", "dark")), ("saturated", ("full", "full"))],
+    [("blank", ("dark", "dark")), ("half exposed", ("lit", "dark")), ("saturated", ("full", "full"))],
 )
 def test_a_fault_in_the_pixels_reaches_the_executor_once(bench, fault, halves):
     levels = {"dark": level(bench.start().frame(mas=0)), "lit": level(bench.frame()), "full": 65535}
@@ -129,7 +129,7 @@ def test_an_exposure_that_outlasts_the_window_is_not_good(bench):
 
 def test_a_panel_left_acquiring_is_taken_over(station, table):
     left, clean = station("detector", **table), station("detector", **table)
-    left.simulator.inject("left-acquiring")
+    left.simulator.inject("left acquiring")
     readout = left.start().frame()
     assert readout.fault is None
     assert np.array_equal(readout.pixels, clean.start().frame().pixels)

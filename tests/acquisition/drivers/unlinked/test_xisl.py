@@ -103,7 +103,7 @@ def test_an_interrupt_inside_the_library_is_not_swallowed(bench, monkeypatch):
 
 def test_gain_and_binning_can_be_set_on_a_panel_left_acquiring(station):
     bench = station("detector", "xisl", gain_code=2, binning_code=1)
-    bench.simulator.inject("left-acquiring")
+    bench.simulator.inject("left acquiring")
     assert bench.start().frame().fault is None
 
 
