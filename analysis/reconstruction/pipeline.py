@@ -23,6 +23,7 @@ SLAB_VOXELS = 2**27
 _MOST_VOXELS_IN_MEMORY = 2**31
 _TRUSTED_CORRELATION = 0.95
 _HARMLESS_OFFSET_PIXELS = 0.5
+_DARKEST_LINE_INTEGRAL = 30.0
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def reconstruct(
         raise InputError(f"Water does not attenuate {water_per_mm} per mm. At 60 keV the value is 0.0206.")
     scan = scan if isinstance(scan, Scan) else load_scan(scan)
     axis = estimate_axis(scan) if find_axis and scan.orbit.full_turn else None
-    notes = tuple(_doubts(axis))
+    notes = tuple(_doubts(scan, axis))
     axis = axis if axis and axis.correlation >= _TRUSTED_CORRELATION else None
     geometry = scan.geometry
     if axis and abs(axis.column_offset_mm - geometry.column_offset_mm) > _HARMLESS_OFFSET_PIXELS * geometry.pitch_mm:
@@ -86,7 +87,10 @@ def reconstruct(
     return Reconstruction(volume, units, grid, scan, axis, slabs.central_slices, slabs.seconds, notes)
 
 
-def _doubts(axis: AxisEstimate | None) -> Iterator[str]:
+def _doubts(scan: Scan, axis: AxisEstimate | None) -> Iterator[str]:
+    # `load_scan` refuses what is surely counts. This is for dim ones, and for a scan made by other means.
+    if scan.read(0).mean() > _DARKEST_LINE_INTEGRAL:
+        yield "These look like counts, not line integrals. Bring them in with tomobench import, with darks and flats."
     if axis and axis.reversed_correlation > max(_TRUSTED_CORRELATION, 0.001 + (2 + axis.correlation) / 3):
         yield "Opposed rays agree better if the stage turned the other way. Try the angles with their signs changed."
 

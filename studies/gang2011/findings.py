@@ -133,11 +133,8 @@ def _phantom(study: GangStudy) -> _Findings:
 
 
 def _against_simulation(study: GangStudy) -> _Findings:
-    worst = max(abs(float(one.nps_ratios.mean()) - 1) for one in study.comparisons if one.nps_ratios is not None)
-    yield (
-        "The model gives the reconstructed 3D NPS within 5% (relative error over all bands, at the worst arc)",
-        worst,
-        worst < 0.05,
-    )
+    bands = np.concatenate([one.nps_ratios for one in study.comparisons if one.nps_ratios is not None]).mean(axis=1)
+    worst = float(np.abs(bands - 1).max())
+    yield "The model gives the reconstructed 3D NPS within 5% (worst radial band's relative error)", worst, worst < 0.05
     worst = max(abs(float(one.ratio.value) - 1) for one in study.comparisons if one.nps_ratios is None)
     yield "Given the phantom's spectrum, it gives task 3's NPWE within 10% (worst relative error)", worst, worst < 0.1

@@ -88,10 +88,12 @@ def test_a_clear_misalignment_is_corrected_and_noise_is_left_alone(sphere_scan):
         assert (result.axis, result.scan.geometry.column_offset_mm) == (None, 0)
 
 
-def test_a_reversed_stage_is_pointed_out(sphere_scan):
+def test_counts_and_a_reversed_stage_are_pointed_out(sphere_scan):
     scan = sphere_scan([SPHERE], TURN, sad_mm=150)
     assert reconstruct(scan, shape=(1, 4, 4)).notes == ()
     assert "other way" in reconstruct(replace(scan, angles_deg=-TURN), shape=(1, 4, 4)).notes[0]
+    counts = replace(scan, read=lambda view: 9000 * np.exp(-scan.read(view)))
+    assert "counts" in reconstruct(counts, shape=(1, 4, 4)).notes[0]
 
 
 @pytest.mark.parametrize("suffix", [".npy", ".tif", ".h5"])
