@@ -57,6 +57,14 @@ class Taper:
         ]
         return np.outer(*by_axis)
 
+    def blur_again(self, spectrum: Complexes) -> Complexes:
+        """A spectrum in the layout of `rfft2`, blurred once more as the window has blurred it."""
+        rows, columns = (
+            fft.ifft(np.abs(fft.fft(profile, size)) ** 2).real
+            for profile, size in zip(self.profiles, self.fft_shape, strict=True)
+        )
+        return np.asarray(fft.rfft2(fft.irfft2(spectrum, self.fft_shape) * rows[:, np.newaxis] * columns))
+
     def levels(self, views: Floats) -> Floats:
         """The weighted mean grey level of each of `[view, row, column]`."""
         return np.asarray(np.einsum("vrc,rc->v", views, self.window) / self.window.sum())

@@ -35,7 +35,7 @@ def check_output(out: Path, *inputs: Path | None) -> None:
         among = file in target.parents and not is_session(file)
         if among or target.match(str(file)) or (file.exists() and target.samefile(file)):
             raise InputError(f"{out} is one of the inputs, and would be lost. Choose another name.")
-    if _holds_counts(out):
+    if _holds_frames(out):
         raise InputError(f"{out} holds a detector's frames, which are never overwritten. Choose another name.")
 
 
@@ -47,7 +47,7 @@ def check_curve_output(out: Path) -> None:
                 raise InputError(f"{out} exists, and is not an earlier curve. Give --csv a new name.")
 
 
-def _holds_counts(path: Path) -> bool:
+def _holds_frames(path: Path) -> bool:
     """Whatever we write outside a session is floating-point."""
     from tomobench.core.formats import read_stack
 

@@ -14,7 +14,7 @@ from contextlib import chdir
 
 import peers
 from features import FEATURES, OUT
-from harness import TOMOBENCH, measure_command
+from harness import TOMOBENCH, best_time_s, measure_command
 
 _REPEAT_FOR_S = 4
 
@@ -28,14 +28,8 @@ def shortest(measure):
     return min(found)
 
 
-def seconds(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
 def cells(case):
-    api_s = shortest(lambda: seconds(case.call)) if case.call else None
+    api_s = shortest(lambda: best_time_s(case.call, repeats=1)) if case.call else None
     command = "", ""
     if case.command:
         command_s, megabytes = shortest(lambda: measure_command(TOMOBENCH, *case.command.split()))

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import time
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import tifffile
+from harness import best_time_s
 
 PYTHON = None
 """An interpreter that has itk-rtk and pylinac."""
@@ -46,12 +46,7 @@ def rtk(path, *geometry):
 
 
 def here(name, function, *arguments):
-    def seconds():
-        start = time.perf_counter()
-        function(*arguments)
-        return time.perf_counter() - start
-
-    return Peer(name, seconds)
+    return Peer(name, lambda: best_time_s(lambda: function(*arguments), repeats=1))
 
 
 def sample_hotelling(images_path, signals_path):

@@ -44,7 +44,8 @@ class Band:
 class Response:
     """One observer's template for each signal, and the statistics of its output."""
 
-    shape: Spectra
+    unfiltered: Spectra
+    """The template without the eye's `gain`. The three fixed observers share one array."""
     gain: Floats | float
     contrast: Floats
     """The output for the signal alone."""
@@ -56,7 +57,7 @@ class Response:
     @property
     def template(self) -> Spectra:
         """`[signal, view, cell]`, applied to the image itself: any eye filter is part of it."""
-        return self.gain * self.shape
+        return self.gain * self.unfiltered
 
     @property
     def dprime(self) -> Floats:

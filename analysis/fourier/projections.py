@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
-from scipy import fft
 
 from tomobench.analysis.cross_spectra import CrossSpectra, Taper
 from tomobench.analysis.fourier.cells import Cells
@@ -140,16 +139,12 @@ def _noise(spectra: CrossSpectra, cells: Cells, taper_again: bool) -> Complexes:
     """`[view, view, cell]`. The grey levels, which the transform leaves out, return at zero frequency."""
     views = len(spectra.mean)
     noise = np.empty((views, views, len(cells.band.size)), complex)
-    shape = cells.taper.fft_shape
-    by_axis = [
-        fft.ifft(np.abs(fft.fft(one, size)) ** 2).real for one, size in zip(cells.taper.profiles, shape, strict=True)
-    ]
     for view in range(views):
         for other in range(view + 1):
             bins = spectra.between(view, other)
             if taper_again:
-                bins = fft.rfft2(fft.irfft2(bins, shape) * by_axis[0][:, np.newaxis] * by_axis[1])
-            bins[0, 0] += spectra.level_covariance[view, other] * math.prod(shape)
+                bins = cells.taper.blur_again(bins)
+            bins[0, 0] += spectra.level_covariance[view, other] * math.prod(cells.taper.fft_shape)
             noise[view, other] = cells.mean(bins) * cells.pitch_mm**2
             noise[other, view] = noise[view, other].conj()
     return noise
@@ -158,8 +153,10 @@ def _noise(spectra: CrossSpectra, cells: Cells, taper_again: bool) -> Complexes:
 def _normalised(response: Response) -> Complexes:
     """Conjugated, and scaled to an output of unit variance, which single precision holds in any units."""
     spread = np.sqrt(np.maximum(response.image_variance, np.finfo(float).tiny))
-    template = np.empty(response.shape.shape, np.complex64)
-    np.multiply(response.shape, response.gain / spread[:, np.newaxis, np.newaxis], out=template, casting="same_kind")
+    template = np.empty(response.unfiltered.shape, np.complex64)
+    np.multiply(
+        response.unfiltered, response.gain / spread[:, np.newaxis, np.newaxis], out=template, casting="same_kind"
+    )
     return np.conjugate(template, out=template)
 
 

@@ -147,8 +147,8 @@ def chosen_signals(
     """What the options above ask for, in any series."""
     from tomobench.analysis.signals import AMPLITUDE, DIAMETERS_MM, signals_for, sphere_signals
 
-    def spheres(images: "Images") -> "Signals":
-        return sphere_signals(
+    if signal is None:
+        return lambda images: sphere_signals(
             images,
             diameters_mm=_numbers("--diameters-mm", diameters_mm) or DIAMETERS_MM,
             amplitude=AMPLITUDE if amplitude is None else amplitude,
@@ -156,9 +156,6 @@ def chosen_signals(
             position_mm=numbers("--position-mm", position_mm, "0,-12.5,0") or (0, 0, 0),
             blur=not sharp,
         )
-
-    if signal is None:
-        return spheres
     if sharp or any(option is not None for option in (diameters_mm, amplitude, region, position_mm)):
         raise InputError("--signal is used as it is, and sets the region. Leave out the options for spheres.")
     return lambda images: signals_for(images, signal)
